@@ -1,0 +1,1 @@
+"""Times our search beside mctx, and beside the model calls alone."""

@@ -1,0 +1,33 @@
+"""Batched tree search in JAX. `import muzero.search as mctx` speeds up a program that uses mctx."""
+
+from mctx import (
+    GumbelMuZeroExtraData,
+    LoopFn,
+    PolicyOutput,
+    RecurrentFn,
+    RecurrentFnOutput,
+    RecurrentState,
+    RootFnOutput,
+    Tree,
+    qtransform_by_min_max,
+    qtransform_by_parent_and_siblings,
+    qtransform_completed_by_mix_value,
+)
+
+from muzero.search.policies import gumbel_muzero_policy, muzero_policy
+
+__all__ = [
+    "GumbelMuZeroExtraData",
+    "LoopFn",
+    "PolicyOutput",
+    "RecurrentFn",
+    "RecurrentFnOutput",
+    "RecurrentState",
+    "RootFnOutput",
+    "Tree",
+    "gumbel_muzero_policy",
+    "muzero_policy",
+    "qtransform_by_min_max",
+    "qtransform_by_parent_and_siblings",
+    "qtransform_completed_by_mix_value",
+]

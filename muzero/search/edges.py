@@ -1,0 +1,141 @@
+"""How a rule sees one node's edges, so that each rule is written once for every form.
+
+A rule states per-edge terms and how they combine. `LoopedEdges` evaluates them one child at a time,
+which suits a CPU. `StackedEdges` evaluates them as arrays, which suits an accelerator.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from muzero.search.tree import NEW, Node
+from muzero.search.varying import varying
+
+
+class Edge(NamedTuple):
+    """One action, or all of a node's unvisited actions at once, described by the best of them."""
+
+    child: Array  # A node index, or NEW.
+    logit: Array  # -inf if it may not be chosen. At a Gumbel root it includes the noise.
+    prior: Array
+    weight: Array  # The prior mass that this edge stands for, in units of `prior`.
+    q: Array  # For the player to move at the node. Meaningless while unvisited.
+    visits: Array
+
+    @property
+    def visited(self) -> Array:
+        return self.visits > 0
+
+
+def edge_to(child: Node, index: Array) -> Edge:
+    """The edge that leads to the node `child`, which is stored at `index`."""
+    return Edge(index, child.logit, child.prior, jnp.ones_like(child.prior), child.q, child.visits)
+
+
+def unvisited_edge(node: Node) -> Edge:
+    """One edge for all the actions that `node` has not tried."""
+    zero = jnp.zeros_like(node.value)
+    new = jnp.full_like(node.action, NEW)
+    return Edge(new, node.next_logit, node.next_prior, node.unvisited_weight, zero, zero)
+
+
+class Reduction(NamedTuple):
+    pairwise: Callable[[Array, Array], Array]
+    whole: Callable[[Array], Array]
+
+
+SUM = Reduction(lax.add, jnp.sum)
+MIN = Reduction(lax.min, jnp.min)
+MAX = Reduction(lax.max, jnp.max)
+
+Score = Callable[[Edge], Array]
+Terms = Callable[[Edge], tuple[Array, ...]]
+
+
+class Edges(Protocol):
+    """The edges of one node of one tree."""
+
+    @property
+    def node(self) -> Node: ...
+
+    @property
+    def any_unvisited(self) -> Array:
+        """Whether any action, legal or not, has no visit."""
+
+    @property
+    def q_bounds(self) -> Array:
+        """`[2]` the lowest and highest Q in the whole tree."""
+
+    def reduce(self, terms: Terms, *reductions: Reduction) -> tuple[Array, ...]:
+        """Combines each of the `terms` over all edges, by its reduction."""
+
+    def best(self, score: Score) -> Array:
+        """The `child` of the edge with the highest score. Of equals, the one tried first wins."""
+
+
+class LoopedEdges(NamedTuple):
+    """Reads only the children that exist, so its cost does not depend on the number of actions."""
+
+    node: Node
+    any_unvisited: Array
+    q_bounds: Array
+    edge_in_slot: Callable[[Array], Edge]
+
+    def reduce(self, terms: Terms, *reductions: Reduction) -> tuple[Array, ...]:
+        def include(slot: Array, totals: tuple[Array, ...]) -> tuple[Array, ...]:
+            parts = zip(reductions, totals, terms(self.edge_in_slot(slot)), strict=True)
+            return tuple(reduction.pairwise(total, term) for reduction, total, term in parts)
+
+        first = varying(terms(unvisited_edge(self.node)), like=self.node)
+        return lax.fori_loop(jnp.int32(0), self.node.num_children, include, first)
+
+    def best(self, score: Score) -> Array:
+        def challenge(step: Array, leader: tuple[Array, Array]) -> tuple[Array, Array]:
+            edge = self.edge_in_slot(self.node.num_children - 1 - step)
+            own = score(edge)
+            keeps = leader[0] > own  # False for NaN too, so the result is always a real edge.
+            return lax.select(keeps, leader[0], own), lax.select(keeps, leader[1], edge.child)
+
+        unvisited = unvisited_edge(self.node)
+        first = varying((_if_allowed(score, unvisited), unvisited.child), like=self.node)
+        return lax.fori_loop(jnp.int32(0), self.node.num_children, challenge, first)[1]
+
+
+class StackedEdges(NamedTuple):
+    """Holds all edges along one axis. Padding is unvisited, with logit -inf and weight 0."""
+
+    node: Node
+    any_unvisited: Array
+    q_bounds: Array
+    edges: Edge
+    tie_keys: Array  # Of edges with equal scores, the lowest key wins.
+
+    def reduce(self, terms: Terms, *reductions: Reduction) -> tuple[Array, ...]:
+        parts = zip(reductions, terms(self.edges), strict=True)
+        return tuple(reduction.whole(term) for reduction, term in parts)
+
+    def best(self, score: Score) -> Array:
+        return self._label_of_best(score, self.edges.child)
+
+    def best_position(self, score: Score) -> Array:
+        """Where the best edge is along the axis."""
+        return self._label_of_best(score, jnp.arange(len(self.tie_keys), dtype=jnp.int32))
+
+    def _label_of_best(self, score: Score, labels: Array) -> Array:
+        # One pass that compares (score, key). Comparing with a separately computed maximum would
+        # fail where the compiler evaluates the score twice, with different rounding.
+        def better(a: tuple[Array, ...], b: tuple[Array, ...]) -> tuple[Array, ...]:
+            first = (a[0] > b[0]) | ((a[0] == b[0]) & (a[1] < b[1]))
+            return tuple(lax.select(first, x, y) for x, y in zip(a, b, strict=True))
+
+        scores = _if_allowed(score, self.edges)
+        entries = jnp.where(jnp.isnan(scores), -jnp.inf, scores), self.tie_keys, labels
+        worst = jnp.float32(-jnp.inf), jnp.int32(jnp.iinfo(jnp.int32).max), jnp.int32(NEW)
+        entries, worst = varying((entries, worst), like=entries)
+        return lax.reduce(entries, worst, better, (0,))[2]
+
+
+def _if_allowed(score: Score, edge: Edge) -> Array:
+    return jnp.where(edge.logit == -jnp.inf, -jnp.inf, score(edge))

@@ -1,0 +1,135 @@
+"""What a form of the engine provides, and the pieces that forms share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from muzero.search.edges import Edge, StackedEdges, edge_to, unvisited_edge
+from muzero.search.rules import Rule
+from muzero.search.tree import NEW, ROOT, Node, Tree
+from muzero.search.varying import varying
+
+
+class Leaf(NamedTuple):
+    """Where W simulations ended: on the edge from `parent` to `child`, both `[B, W]`."""
+
+    parent: Array
+    child: Array  # NEW, IDLE, or an existing node at the depth limit.
+    action: Array | None = None  # None means the parent's best unvisited action.
+    trail: Any = None  # What the form keeps for its own backup.
+
+
+class Form(ABC):
+    def prepare(self, tree: Tree) -> Tree:
+        """Adds to a new tree whatever else this form keeps."""
+        return tree
+
+    def root_edges(self, tree: Tree) -> StackedEdges:
+        """The root's edges in one tree, by action."""
+        by_slot = stacked_edges(tree, ROOT)
+        action = Node.unpack(tree.records[by_slot.edges.child]).action
+        action = jnp.where(by_slot.edges.visited, action, tree.num_actions)
+
+        def by_action(field: Array, fill: float) -> Array:
+            return jnp.full(tree.num_actions, fill, field.dtype).at[action].set(field, mode="drop")
+
+        edges = Edge(
+            child=by_action(by_slot.edges.child, NEW),
+            logit=tree.logits[ROOT],
+            prior=tree.root_prior,
+            weight=jnp.ones_like(tree.root_prior),
+            q=by_action(by_slot.edges.q, 0),
+            visits=by_action(by_slot.edges.visits, 0),
+        )
+        return by_slot._replace(edges=edges, tie_keys=jnp.arange(tree.num_actions, dtype=jnp.int32))
+
+    @abstractmethod
+    def descend(self, tree: Tree, rule: Rule, first: Array | None, max_depth: int) -> Leaf:
+        """Follows the rule down from the root.
+
+        Args:
+            tree: the trees so far.
+            rule: scores the edges of a node.
+            first: `[B, W]` distinct children of the root to start through, or NEW or IDLE. If
+                None, W is 1 and the rule chooses.
+            max_depth: the most edges on a path.
+        """
+
+    @abstractmethod
+    def back_up(self, tree: Tree, leaf: Leaf, index: Array) -> Tree:
+        """Adds the values of the nodes at `index` `[B, W]` to their ancestors. Skips IDLE."""
+
+
+def walk_down(
+    choose: Callable[[Array], Array], first: Array, max_depth: int
+) -> tuple[Array, Array]:
+    """One simulation's last (parent, child), from the root's choice `first`."""
+
+    def continues(path: tuple[Array, Array, Array]) -> Array:
+        _, child, depth = path
+        return (child >= 0) & (depth < max_depth)
+
+    def step(path: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        _, child, depth = path
+        return child, choose(child), depth + 1
+
+    start = varying((jnp.int32(ROOT), first, jnp.int32(1)), like=first)
+    parent, child, _ = lax.while_loop(continues, step, start)
+    return parent, child
+
+
+def split_rule(rule: Rule, batch: int) -> tuple[list[Array], Callable[[list[Array]], Rule]]:
+    """A rule's arrays as `[B]`, and the function that makes one root's rule from its entries.
+
+    Python numbers and flags stay out of the arrays, so that they compile as constants.
+    """
+    leaves, structure = jax.tree.flatten(rule)
+    constant = [isinstance(leaf, int | float) for leaf in leaves]
+    pairs = list(zip(leaves, constant, strict=True))
+    arrays = [jnp.broadcast_to(leaf, batch).astype(jnp.float32) for leaf, fixed in pairs if not fixed]
+
+    def rebuild(entries: list[Array]) -> Rule:
+        remaining = iter(entries)
+        return structure.unflatten([leaf if fixed else next(remaining) for leaf, fixed in pairs])
+
+    return arrays, rebuild
+
+
+def map_roots(function: Callable[..., Any], tree: Tree, rule: Rule, *args: Any) -> Any:
+    """Vectorises `function(one tree, its rule, *its args)` over the batch."""
+    arrays, rebuild = split_rule(rule, len(tree.records))
+    per_root = lambda tree, entries, *rest: function(tree, rebuild(entries), *rest)  # noqa: E731
+    return jax.vmap(per_root)(tree, arrays, *args)
+
+
+def stacked_edges(tree: Tree, index: Array | int) -> StackedEdges:
+    """The edges of one node of one tree, by child slot. The first free slot is the unvisited edge."""
+    node = Node.unpack(tree.records[index])
+    child = tree.children[index].astype(jnp.int32)
+    slot = jnp.arange(len(child), dtype=jnp.int32)
+    children = Node.unpack(tree.records.at[child].get(mode="promise_in_bounds"))
+    unvisited = unvisited_edge(node)
+    is_first_free = slot == node.num_children
+    unvisited = unvisited._replace(
+        logit=jnp.where(is_first_free, unvisited.logit, -jnp.inf),
+        weight=jnp.where(is_first_free, unvisited.weight, 0.0),
+    )
+    pairs = zip(edge_to(children, child), unvisited, strict=True)
+    edges = Edge(*(jnp.where(slot < node.num_children, own, other) for own, other in pairs))
+    return StackedEdges(node, node.num_children < tree.num_actions, tree.q_bounds, edges, slot)
+
+
+def stacked_choice(tree: Tree, rule: Rule, index: Array) -> Array:
+    """The child that the rule picks at a node below the root of one tree."""
+    edges = stacked_edges(tree, index)
+    return edges.best(rule.below_root(edges))
+
+
+def stacked_root_choice(tree: Tree, rule: Rule) -> Array:
+    """`[1]` the child that the rule picks at the root of one tree."""
+    edges = stacked_edges(tree, ROOT)
+    return edges.best(rule.at_root(edges))[None]

@@ -1,0 +1,160 @@
+"""The CPU's form: one root at a time, in scalar loops that compile to a single native function.
+
+No root waits for the deepest path in the batch, and a node costs as much as it has children.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.experimental.xla_metadata import set_xla_metadata
+
+from muzero.search.edges import Edge, LoopedEdges, edge_to
+from muzero.search.forms.base import Form, Leaf, split_rule, walk_down
+from muzero.search.rules import Rule
+from muzero.search.tree import ROOT, Node, Tree, as_word, widen
+from muzero.search.varying import varying
+
+_VALUE_WORD = Node._fields.index("value")  # `visits` is the next word.
+
+
+class Scalar(Form):
+    def descend(self, tree: Tree, rule: Rule, first: Array | None, max_depth: int) -> Leaf:
+        arrays, rebuild = split_rule(rule, len(tree.records))
+        descend = functools.partial(_descend, rebuild, tree.num_actions, max_depth)
+        ends = _as_one_kernel(descend)(tree.records, tree.children, tree.q_bounds, arrays, first)
+        return Leaf(ends[..., 0], ends[..., 1])
+
+    def back_up(self, tree: Tree, leaf: Leaf, index: Array) -> Tree:
+        records, q_bounds = _as_one_kernel(_back_up)(tree.records, tree.q_bounds, index)
+        return tree._replace(records=records, q_bounds=q_bounds)
+
+
+def _descend(
+    rebuild_rule: Callable[[list[Array]], Rule],
+    num_actions: int,
+    max_depth: int,
+    records: Array,
+    children: Array,
+    q_bounds: Array,
+    rule_arrays: list[Array],
+    first: Array | None,
+) -> Array:
+    """`[B, W, 2]` each simulation's last parent and child."""
+    width = 1 if first is None else first.shape[1]
+
+    def edges_of(root: Array, index: Array) -> LoopedEdges:
+        def edge_in_slot(slot: Array) -> Edge:
+            child = _read(children, root, index, slot).astype(jnp.int32)
+            return edge_to(_read_node(records, root, child), child)
+
+        node = _read_node(records, root, index)
+        bounds = _read(q_bounds, root)
+        return LoopedEdges(node, node.num_children < num_actions, bounds, edge_in_slot)
+
+    def simulate(root: Array, lane: Array, ends: Array) -> Array:
+        rule = rebuild_rule([_read(array, root) for array in rule_arrays])
+
+        def choose(index: Array) -> Array:
+            edges = edges_of(root, index)
+            return edges.best(rule.below_root(edges))
+
+        if first is None:
+            edges = edges_of(root, jnp.int32(ROOT))
+            start = edges.best(rule.at_root(edges))
+        else:
+            start = _read(first, root, lane)
+        return _write(ends, jnp.stack(walk_down(choose, start, max_depth)), root, lane)
+
+    ends = varying(jnp.zeros((len(records), width, 2), jnp.int32), like=records)
+    return _for_each_simulation(simulate, (len(records), width), ends)
+
+
+def _back_up(records: Array, q_bounds: Array, leaves: Array) -> tuple[Array, Array]:
+    """Climbs from each leaf to the root, with G ← r + d·G along each edge."""
+
+    def climb(root: Array, lane: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        records, q_bounds = state
+
+        def step(path: tuple[Array, ...]) -> tuple[Array, ...]:
+            records, index, value, low, high = path
+            node = _read_node(records, root, index).with_returns(value)
+            words = jnp.stack([as_word(node.value), as_word(node.visits)])
+            records = _write(records, words, root, index, offset=_VALUE_WORD)
+            # Reading back what was written lets the compiler update `records` in place.
+            node = _read_node(records, root, index)
+            has_edge = node.parent >= 0
+            low = lax.select(has_edge, lax.min(low, node.q), low)
+            high = lax.select(has_edge, lax.max(high, node.q), high)
+            return records, node.parent, node.reward + node.discount * value, low, high
+
+        # An IDLE index is clamped to the root, whose parent ends the climb before it starts.
+        leaf = _read_node(records, root, _read(leaves, root, lane))
+        low, high = (jnp.where(leaf.parent >= 0, leaf.q, end) for end in (jnp.inf, -jnp.inf))
+        path = records, leaf.parent, leaf.q, low, high
+        records, _, _, low, high = lax.while_loop(lambda path: path[1] >= 0, step, path)
+        return records, _write(q_bounds, widen(_read(q_bounds, root), low, high), root)
+
+    return _for_each_simulation(climb, leaves.shape, (records, q_bounds))
+
+
+def _for_each_simulation(step: Callable[..., Any], shape: tuple[int, ...], state: Any) -> Any:
+    batch, width = shape
+
+    def flat_step(i: Array, state: Any) -> Any:
+        i = i.astype(jnp.int32)
+        return step(lax.div(i, jnp.int32(width)), lax.rem(i, jnp.int32(width)), state)
+
+    return lax.fori_loop(0, batch * width, flat_step, state)
+
+
+def _read(array: Array, *index: Array) -> Array:
+    rest = array.shape[len(index) :]
+    start = *index, *[jnp.int32(0)] * len(rest)
+    sizes = (1,) * len(index) + rest
+    return lax.dynamic_slice(array, start, sizes, allow_negative_indices=False).reshape(rest)
+
+
+def _read_node(records: Array, root: Array, index: Array) -> Node:
+    return Node.unpack(_read(records, root, index))
+
+
+def _write(array: Array, row: Array, *index: Array, offset: int = 0) -> Array:
+    row = row.reshape((1,) * len(index) + row.shape)
+    start = *index, jnp.int32(offset)
+    return lax.dynamic_update_slice(array, row, start, allow_negative_indices=False)
+
+
+def _as_one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Has XLA compile `function` whole. All its arguments and results have the batch axis first.
+
+    XLA's CPU runtime otherwise dispatches each operation of a loop by itself. The two attributes
+    are those with which it marks small loops of its own accord; they change speed, not results.
+    """
+
+    @jax.jit
+    def using_every_argument(*args: Any) -> tuple[Any, list[Array]]:
+        # XLA 0.10 aborts on a marked function that has an unused parameter.
+        return function(*args), [array.ravel()[:1] for array in jax.tree.leaves(args)]
+
+    @jax.custom_batching.custom_vmap
+    def kernel(*args: Any) -> Any:
+        results, structure = jax.tree.flatten(using_every_argument(*args)[0])
+        import os
+        if not os.environ.get("NOTAG"):
+          results[0] = set_xla_metadata(results[0], xla_cpu_small_call="true", inlineable="false")
+        return structure.unflatten(results)
+
+    @kernel.def_vmap
+    def with_longer_batch(size: int, mapped: list[Any], *args: Any) -> tuple[Any, Any]:
+        def merge(array: Array, is_mapped: bool) -> Array:
+            return lax.collapse(array if is_mapped else lax.broadcast(array, (size,)), 0, 2)
+
+        results = kernel(*jax.tree.map(merge, list(args), mapped))
+        results = jax.tree.map(lambda array: array.reshape(size, -1, *array.shape[1:]), results)
+        return results, jax.tree.map(lambda _: True, results)
+
+    return kernel

@@ -1,0 +1,80 @@
+"""The accelerator's form: a simulation is a fixed sequence of array operations.
+
+No loop depends on the data, so the device never waits for the host. Every node chooses a child at
+once, and pointer doubling follows those choices to their ends in log₂(depth) gathers.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from muzero.search.forms.base import Form, Leaf, map_roots, stacked_choice, stacked_root_choice
+from muzero.search.rules import Rule
+from muzero.search.tree import ROOT, Tree, take, widen
+
+
+class Trail(NamedTuple):
+    """From each node `[B, N]`, the choices lead to `end`, and G(node) = reward + discount·G(end)."""
+
+    end: Array
+    reward: Array
+    discount: Array
+
+    def at(self, index: Array) -> "Trail":
+        return Trail(*(take(field, index) for field in self))
+
+
+class Sweep(Form):
+    def descend(self, tree: Tree, rule: Rule, first: Array | None, max_depth: int) -> Leaf:
+        everyone = jnp.arange(tree.records.shape[1], dtype=jnp.int32)
+
+        def choose_everywhere(tree: Tree, rule: Rule) -> Array:
+            return jax.vmap(lambda index: stacked_choice(tree, rule, index))(everyone)
+
+        choice = map_roots(choose_everywhere, tree, rule)
+        if first is None:
+            first = map_roots(stacked_root_choice, tree, rule)
+
+        # The root's own trail stops at once, which is the path of a simulation that ends there.
+        goes_on = (choice >= 0) & (tree.nodes.depth + 1 < max_depth) & (everyone != ROOT)
+        end = jnp.where(goes_on, choice, everyone)
+        chosen = tree.node(end)
+        trail = Trail(
+            end, jnp.where(goes_on, chosen.reward, 0.0), jnp.where(goes_on, chosen.discount, 1.0)
+        )
+        for _ in range(max(max_depth - 3, 0).bit_length()):
+            rest = trail.at(trail.end)
+            reward = trail.reward + trail.discount * rest.reward
+            trail = Trail(rest.end, reward, trail.discount * rest.discount)
+
+        start = jnp.where((first >= 0) & (max_depth > 1), first, ROOT)
+        parent = take(trail.end, start)
+        child = jnp.where(start == ROOT, first, take(choice, parent))
+        return Leaf(parent, child, trail=(trail, start))
+
+    def back_up(self, tree: Tree, leaf: Leaf, index: Array) -> Tree:
+        trail, start = leaf.trail
+        runs = index >= 0
+        leaf_q = tree.node(jnp.maximum(index, ROOT)).q
+
+        # A node is on a simulation's path exactly if its trail ends where that simulation did.
+        passes = (trail.end[:, :, None] == leaf.parent[:, None]) & runs[:, None]  # [B, N, W]
+        at_end = jnp.where(passes, leaf_q[:, None], 0.0).sum(-1)
+        returns = trail.reward + trail.discount * at_end
+        count = passes.sum(-1, dtype=jnp.float32)
+
+        first = tree.node(start)
+        through_first = first.reward + first.discount * take(returns, start)
+        at_root = jnp.where(runs, jnp.where(start == ROOT, leaf_q, through_first), 0.0)
+        returns = returns.at[:, ROOT].set(at_root.sum(-1))
+        count = count.at[:, ROOT].set(runs.sum(-1, dtype=jnp.float32))
+
+        nodes = tree.nodes
+        updated = nodes.with_returns(returns, count)
+        nodes = updated._replace(value=jnp.where(count > 0, updated.value, nodes.value))
+        has_edge = nodes.parent >= 0
+        low = jnp.where(has_edge, nodes.q, jnp.inf).min(-1)
+        high = jnp.where(has_edge, nodes.q, -jnp.inf).max(-1)
+        return tree._replace(records=nodes.pack(), q_bounds=widen(tree.q_bounds, low, high))

@@ -1,0 +1,92 @@
+"""Which action a node tries next: the unvisited one with the highest logit.
+
+The pair (logit, tie key) orders a node's actions strictly, so the pair of the child added last
+tells visited from unvisited actions, and no mask is stored.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from muzero.search.tree import ROOT, Node, Tree, take
+
+
+class Opening(NamedTuple):
+    """The edges that W simulations are about to add. All fields are `[B, W]`."""
+
+    action: Array
+    logit: Array
+    prior: Array
+    slot: Array
+    parent: Node  # As it will be once the edge exists.
+
+
+def tie_keys(salt: Array | None, node_index: Array, num_actions: int) -> Array:
+    """Distinct non-negative keys `[..., A]`, with the action in their low bits.
+
+    With a salt the high bits are a hash, which gives each node its own random order without the
+    cost of drawing random numbers.
+    """
+    actions = jnp.arange(num_actions, dtype=jnp.uint32)
+    if salt is None:
+        return actions.astype(jnp.int32)
+    mixed = (salt + node_index.astype(jnp.uint32) * jnp.uint32(0x9E3779B9))[..., None] + actions
+    for multiplier in (0x85EBCA6B, 0xC2B2AE35):
+        mixed = mixed * jnp.uint32(multiplier)
+        mixed = mixed ^ (mixed >> 15)
+    high_bits = (mixed >> 1) & ~jnp.uint32(action_bits(num_actions))
+    return (high_bits | actions).astype(jnp.int32)
+
+
+def action_bits(num_actions: int) -> int:
+    """The mask that takes the action out of a tie key."""
+    return (1 << (num_actions - 1).bit_length()) - 1
+
+
+def open_next(tree: Tree, index: Array) -> Opening:
+    """Opens the best unvisited action of each of the distinct nodes at `index` `[B, W]`."""
+    parent = tree.node(index)
+    logits = take(tree.logits, index)
+    salt = None if tree.tie_salt is None else tree.tie_salt[:, None]
+    keys = tie_keys(salt, index, tree.num_actions)
+
+    def after(logit: Array, key: Array) -> Array:
+        logit, key = logit[..., None], key[..., None]
+        later = (logits < logit) | ((logits == logit) & (keys > key))
+        return jnp.where(later, logits, -jnp.inf)
+
+    unvisited = after(parent.last_logit, parent.last_tie_key)
+    logit = unvisited.max(-1)
+    key = jnp.where(unvisited == logit[..., None], keys, jnp.iinfo(jnp.int32).max).min(-1)
+    action = key & action_bits(tree.num_actions)
+
+    remaining = after(logit, key)
+    next_logit = remaining.max(-1)
+    finite_next = jnp.maximum(next_logit, jnp.finfo(jnp.float32).min)
+    weight = jnp.exp(remaining - finite_next[..., None]).sum(-1)
+    ratio = jnp.exp(next_logit - logit)
+    prior = jnp.where(parent.num_children == 0, 1 / (1 + ratio * weight), parent.next_prior)
+    prior = jnp.where(index == ROOT, take(tree.root_prior, action), prior)
+    opened = parent._replace(
+        num_children=parent.num_children + 1,
+        last_tie_key=key,
+        last_logit=logit,
+        next_logit=next_logit,
+        next_prior=prior * ratio,
+        unvisited_weight=weight,
+    )
+    return Opening(action, logit, prior, parent.num_children, opened)
+
+
+def open_root(tree: Tree, index: Array) -> Opening:
+    """Opens a childless root's best W actions at once. It will open no others."""
+    logit, action = lax.top_k(tree.logits[:, ROOT], index.shape[1])
+    parent = tree.node(index)
+    num_children = (logit > -jnp.inf).sum(-1, keepdims=True)
+    opened = parent._replace(
+        num_children=jnp.broadcast_to(num_children, index.shape),
+        next_logit=jnp.full_like(logit, -jnp.inf),
+    )
+    slot = jnp.broadcast_to(jnp.arange(index.shape[1]), index.shape)
+    return Opening(action, logit, take(tree.root_prior, action), slot, opened)

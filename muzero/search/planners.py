@@ -1,0 +1,126 @@
+"""Planners: a model and a root go in; an action, a policy target and a value come out."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import chex
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from mctx import RootFnOutput
+
+from muzero.search import halving, noise
+from muzero.search.edges import StackedEdges
+from muzero.search.engine import Engine
+from muzero.search.forms.base import map_roots
+from muzero.search.qtransforms import CompletedQ, Number, QTransform
+from muzero.search.rules import Gumbel, Puct
+from muzero.search.tree import ROOT, Tree, masked_logits, plant
+
+_TINY = float(jnp.finfo(jnp.float32).tiny)
+
+
+class Plan(NamedTuple):
+    action: Array  # [B]
+    policy: Array  # [B, A] the target for the policy network.
+    value: Array  # [B] for the player to move.
+    tree: Any
+
+
+class Planner(Protocol):
+    def __call__(self, engine: Engine, key: Array, root: RootFnOutput, legal: Array) -> Plan: ...
+
+
+@dataclass(frozen=True)
+class PuctPlanner:
+    """MuZero's search. The policy is the share of visits, and the value is the root's mean."""
+
+    simulations: int
+    rule: Puct
+    dirichlet_fraction: Number = 0.25
+    dirichlet_alpha: Number = 0.3
+    temperature: Number = 1.0
+
+    def __call__(self, engine: Engine, key: Array, root: RootFnOutput, legal: Array) -> Plan:
+        action_key, noise_key, search_key = jax.random.split(key, 3)
+        value, embedding, logits = _unpack(root, legal)
+        prior, salt = self.noisy_prior(noise_key, logits, legal)
+        logits = jnp.log(jnp.maximum(prior, _TINY))
+        tree = plant(value, embedding, logits, legal, self.simulations, tie_salt=salt)
+
+        def simulate(i: Array, key: Array, tree: Tree) -> Tree:
+            return engine.simulate(tree, self.rule, key, done=i)
+
+        tree = engine.repeat(self.simulations, simulate, search_key, engine.form.prepare(tree))
+        visits = jax.vmap(engine.form.root_edges)(tree).edges.visits
+        policy = visits / self.simulations if self.simulations else tree.root_prior
+        action = sample_by_temperature(action_key, policy, self.temperature)
+        return Plan(action, policy, tree.nodes.value[:, ROOT], tree)
+
+    def noisy_prior(self, key: Array, logits: Array, legal: Array) -> tuple[Array, Array]:
+        """(1 - f)·P + f·Dir(α), both over the legal actions; and `[B]` salts for breaking ties."""
+        prior = jax.nn.softmax(masked_logits(logits, legal))
+        batch, num_actions = legal.shape
+        fraction = self.dirichlet_fraction
+        if isinstance(fraction, int | float) and fraction == 0:
+            return prior, jax.random.bits(key, (batch,), jnp.uint32)
+        # One draw serves both, because each draw compiles to a loop of its own.
+        bits = jax.random.bits(key, (batch, noise.WORDS_PER_ACTION * num_actions + 1), jnp.uint32)
+        drawn = noise.dirichlet(bits[:, 1:], self.dirichlet_alpha, legal)
+        return (1 - fraction) * prior + fraction * drawn, bits[:, 0]
+
+
+@dataclass(frozen=True)
+class GumbelPlanner:
+    """Gumbel MuZero's search. The policy is π' = softmax(logits + σ(Q̂))."""
+
+    simulations: int
+    qtransform: QTransform
+    max_considered: int = 16
+    gumbel_scale: Number = 1.0
+    round_at_a_time: bool = False
+
+    def __call__(self, engine: Engine, key: Array, root: RootFnOutput, legal: Array) -> Plan:
+        search_key, gumbel_key = jax.random.split(key)
+        value, embedding, logits = _unpack(root, legal)
+        gumbel = jax.random.gumbel(gumbel_key, legal.shape, root.prior_logits.dtype)
+        gumbel = (self.gumbel_scale * gumbel).astype(jnp.float32)
+        tree = plant(value, embedding, logits, legal, self.simulations, gumbel=gumbel)
+        tree = engine.form.prepare(tree)
+        rule = Gumbel(self.qtransform)
+        if self.simulations:
+            search = halving.round_at_a_time if self.round_at_a_time else halving.one_at_a_time
+            tree = search(engine, tree, rule, search_key, min(self.max_considered, legal.shape[1]))
+
+        def conclude(tree: Tree, rule: Gumbel, legal: Array) -> tuple[Array, Array, Array]:
+            edges = engine.form.root_edges(tree)
+            finalists = rule._replace(considered_visits=edges.edges.visits.max())
+            improved = tree.root_logits + rule.qtransform(edges)(edges.edges)
+            policy = jax.nn.softmax(masked_logits(improved, legal))
+            action = edges.best_position(finalists.at_root(edges))
+            return action, policy, improved_value(policy, edges)
+
+        return Plan(*map_roots(conclude, tree, rule, legal), tree)
+
+
+def improved_value(policy: Array, edges: StackedEdges) -> Array:
+    """Σ_a π'(a)·Q̂(a) at one root.
+
+    The mean over visits would be too low, as Sequential Halving visits bad actions on purpose.
+    """
+    fill, *_ = CompletedQ().summarise(edges)
+    return policy @ jnp.where(edges.edges.visited, edges.edges.q, fill)
+
+
+def sample_by_temperature(key: Array, policy: Array, temperature: Number) -> Array:
+    """Draws actions `[B]` in proportion to policy^(1/T). An action of weight 0 is never drawn."""
+    logits = jnp.log(policy / policy.max(-1, keepdims=True)) / jnp.maximum(temperature, _TINY)
+    return jax.random.categorical(key, jnp.where(policy > 0, logits, -jnp.inf)).astype(jnp.int32)
+
+
+def _unpack(root: RootFnOutput, legal: Array) -> tuple[Array, Any, Array]:
+    chex.assert_rank(root.prior_logits, 2)
+    chex.assert_equal_shape([root.prior_logits, legal])
+    chex.assert_shape(root.value, legal.shape[:1])
+    root = lax.stop_gradient(jax.tree.map(jnp.asarray, root))
+    return root.value.astype(jnp.float32), root.embedding, root.prior_logits.astype(jnp.float32)

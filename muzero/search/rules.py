@@ -1,0 +1,64 @@
+"""Selection rules: given one node's edges, which child does a simulation visit next?"""
+
+from typing import NamedTuple, Protocol
+
+import jax.numpy as jnp
+from jax import Array
+
+from muzero.search.edges import MAX, SUM, Edge, Edges, Score
+from muzero.search.qtransforms import Number, QTransform
+from muzero.search.tree import LOWEST_PRIORITY
+
+
+class Rule(Protocol):
+    """A pytree. Its array leaves are scalars, or `[B]` for one value per root."""
+
+    def at_root(self, edges: Edges) -> Score: ...
+
+    def below_root(self, edges: Edges) -> Score: ...
+
+
+class Puct(NamedTuple):
+    """Q̄(a) + P(a) · √N / (1 + N(a)) · (c_init + log((N + c_base + 1) / c_base))."""
+
+    qtransform: QTransform
+    c_init: Number = 1.25
+    c_base: Number = 19652.0
+
+    def below_root(self, edges: Edges) -> Score:
+        visits = edges.node.visits
+        c = self.c_init + jnp.log((visits + self.c_base + 1.0) / self.c_base)
+        exploration = jnp.sqrt(visits) * c
+        value = self.qtransform(edges)
+        return lambda edge: value(edge) + exploration * edge.prior / (edge.visits + 1)
+
+    at_root = below_root
+
+
+class Gumbel(NamedTuple):
+    """Sequential Halving at the root, and visits that track the improved policy below it."""
+
+    qtransform: QTransform
+    considered_visits: Number = 0.0
+    """Only root actions with exactly this many visits compete."""
+
+    def ranking(self, edges: Edges) -> Score:
+        """g(a) + logit(a) + σ(Q̂(a)), at the root."""
+        value = self.qtransform(edges)
+        return lambda edge: jnp.maximum(edge.logit + value(edge), LOWEST_PRIORITY)
+
+    def at_root(self, edges: Edges) -> Score:
+        rank = self.ranking(edges)
+        return lambda edge: jnp.where(edge.visits == self.considered_visits, rank(edge), -jnp.inf)
+
+    def below_root(self, edges: Edges) -> Score:
+        """π'(a) - N(a) / (1 + ΣN), where π' = softmax(logit + σ(Q̂))."""
+        value = self.qtransform(edges)
+        (top,) = edges.reduce(lambda edge: (edge.logit + value(edge),), MAX)
+
+        def odds(edge: Edge) -> Array:
+            # The minimum matters only if `top` was rounded differently, at huge logits.
+            return jnp.exp(jnp.minimum(edge.logit + value(edge) - top, 0.0))
+
+        (total,) = edges.reduce(lambda edge: (edge.weight * odds(edge),), SUM)
+        return lambda edge: odds(edge) / total - edge.visits / edges.node.visits

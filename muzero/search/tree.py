@@ -1,0 +1,192 @@
+"""The array tree that every rule and every form of the engine shares.
+
+A tree of N nodes has N - 1 edges, so an edge's statistics live in the node that it leads to. Only
+the prior logits are stored per node and action.
+
+Conventions, shared with the n-step targets:
+  * A value belongs to the player to move. A reward belongs to the player who moved.
+  * Discounts are signed: 0 at termination, -γ when the turn passes, +γ otherwise.
+  * Axes: B batch, N nodes, A actions, C child slots, W simulations that run side by side.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+ROOT = 0
+NEW = -1
+"""In place of a child's index: the child does not exist yet."""
+IDLE = -2
+"""In place of a child's index: this simulation does not run."""
+LOWEST_PRIORITY = -1e9
+"""Keeps a legal root action selectable, however low its logit."""
+_NO_TIE_KEY = -1
+_INTEGER_FIELDS = 5
+
+
+class Node(NamedTuple):
+    """One node and the edge that leads to it: 16 words, which fill one cache line.
+
+    Every rule gives all unvisited actions one Q, so they are tried in order of falling logit. The
+    last five floats and `last_tie_key` summarise them, and no rule reads a row of A logits.
+    """
+
+    parent: Array
+    action: Array
+    depth: Array
+    num_children: Array
+    last_tie_key: Array  # Of the child added last.
+    reward: Array
+    discount: Array
+    logit: Array
+    prior: Array
+    raw_value: Array  # The model's own estimate.
+    value: Array  # The mean of `raw_value` and of every return backed up through this node.
+    visits: Array  # Counts the node's own evaluation.
+    last_logit: Array  # Of the child added last.
+    next_logit: Array  # Of the best unvisited action; -inf if none is left.
+    next_prior: Array
+    unvisited_weight: Array  # Prior mass of all unvisited actions, in units of `next_prior`.
+
+    @property
+    def q(self) -> Array:
+        """Q = r + d·V, for the player who moved here."""
+        return self.reward + self.discount * self.value
+
+    def with_returns(self, total: Array, count: Array | float = 1.0) -> "Node":
+        """Adds `count` returns that sum to `total` to the running mean."""
+        visits = self.visits + count
+        return self._replace(value=(self.value * self.visits + total) / visits, visits=visits)
+
+    def pack(self) -> Array:
+        """Fields `[...]` as records `[..., 16]` of int32, so that one access moves a whole node."""
+        fields = jnp.broadcast_arrays(*self)
+        words = [field.astype(jnp.int32) for field in fields[:_INTEGER_FIELDS]]
+        words += [as_word(field) for field in fields[_INTEGER_FIELDS:]]
+        return jnp.stack(words, axis=-1)
+
+    @classmethod
+    def unpack(cls, records: Array) -> "Node":
+        """The inverse of `pack`."""
+        words = [lax.index_in_dim(records, i, -1, keepdims=False) for i in range(len(cls._fields))]
+        floats = [lax.bitcast_convert_type(word, jnp.float32) for word in words[_INTEGER_FIELDS:]]
+        return cls(*words[:_INTEGER_FIELDS], *floats)
+
+
+def as_word(number: Array) -> Array:
+    """The bits of a float32, as an int32."""
+    return lax.bitcast_convert_type(number.astype(jnp.float32), jnp.int32)
+
+
+def fresh_node(value: Array, **edge: Any) -> Node:
+    """A node that was just evaluated. `edge` sets the fields of the edge that leads to it."""
+    fields = dict(parent=NEW, action=NEW, depth=0, reward=0.0, discount=0.0, logit=0.0, prior=0.0)
+    fields |= dict(num_children=0, last_tie_key=_NO_TIE_KEY, last_logit=jnp.inf)
+    # A childless node has one choice, its best action, whatever that action's logit and prior are.
+    fields |= dict(next_logit=0.0, next_prior=1.0, unvisited_weight=1.0, visits=1.0)
+    arrays = {name: jnp.asarray(field) for name, field in (fields | edge).items()}
+    return Node(raw_value=value, value=value, **arrays)
+
+
+class Tree(NamedTuple):
+    """A batch of search trees. Simulation i adds node i + 1."""
+
+    records: Array  # [B, N, 16] packed `Node`s.
+    children: Array  # [B, N, C] node indices, in the order in which they were added.
+    logits: Array  # [B, N, A]; the root's row has Gumbel noise added, and is -inf where illegal.
+    embeddings: Any  # [B, N, ...]
+    root_logits: Array  # [B, A]
+    root_prior: Array  # [B, A]
+    root_gumbel: Array | None  # [B, A]
+    q_bounds: Array  # [B, 2] the lowest and highest Q that any edge has had.
+    tie_salt: Array | None  # [B]; None breaks ties towards the lowest action.
+    mirror: Any = None  # Dense arrays, kept only for a user's own Q transform.
+
+    @property
+    def nodes(self) -> Node:
+        """Every node, as fields `[B, N]`."""
+        return Node.unpack(self.records)
+
+    @property
+    def num_actions(self) -> int:
+        return self.logits.shape[-1]
+
+    def node(self, index: Array) -> Node:
+        """The nodes at `index` `[B, W]`."""
+        return Node.unpack(take(self.records, index))
+
+
+def plant(
+    value: Array,
+    embedding: Any,
+    logits: Array,
+    legal: Array,
+    num_simulations: int,
+    *,
+    gumbel: Array | None = None,
+    tie_salt: Array | None = None,
+) -> Tree:
+    """A tree that holds only its root.
+
+    Args:
+        value: `[B]` the model's value of the root.
+        embedding: `[B, ...]` any pytree.
+        logits: `[B, A]` the prior.
+        legal: `[B, A]`. A root with no legal action searches action 0.
+        num_simulations: room is made for this many more nodes.
+        gumbel: `[B, A]` noise, which changes the order of the actions and leaves the prior alone.
+        tie_salt: `[B]` uint32 that shuffles the order of actions with equal logits.
+    """
+    batch, num_actions = logits.shape
+    logits = masked_logits(logits, legal)
+    priority = jnp.maximum(logits if gumbel is None else logits + gumbel, LOWEST_PRIORITY)
+    allowed = legal | (~legal.any(-1, keepdims=True) & (jnp.arange(num_actions) == 0))
+    num_nodes = num_simulations + 1
+    slots = max(1, min(num_actions, num_simulations))
+
+    def with_room(row: Array) -> Array:
+        room = jnp.zeros_like(row, shape=(batch, num_nodes, *row.shape[1:]))
+        return lax.dynamic_update_index_in_dim(room, row, ROOT, axis=1)
+
+    unused = fresh_node(jnp.zeros(()), visits=0.0).pack()
+    is_root = (jnp.arange(num_nodes) == ROOT)[:, None]
+    index_type = jnp.int16 if num_nodes <= jnp.iinfo(jnp.int16).max else jnp.int32
+    return Tree(
+        records=jnp.where(is_root, fresh_node(value).pack()[:, None], unused),
+        children=jnp.zeros((batch, num_nodes, slots), index_type),
+        logits=with_room(jnp.where(allowed, priority, -jnp.inf)),
+        embeddings=jax.tree.map(with_room, embedding),
+        root_logits=logits,
+        root_prior=jax.nn.softmax(logits),
+        root_gumbel=gumbel,
+        q_bounds=jnp.tile(jnp.array([jnp.inf, -jnp.inf], jnp.float32), (batch, 1)),
+        tie_salt=tie_salt,
+    )
+
+
+def masked_logits(logits: Array, legal: Array) -> Array:
+    """Logits `[..., A]` whose softmax is 0 where illegal. They stay finite, so no NaN can follow."""
+    lowest = jnp.finfo(logits.dtype).min
+    logits = jnp.where(legal, jnp.maximum(logits, lowest), lowest)
+    return jnp.where(legal, logits - lax.stop_gradient(logits.max(-1, keepdims=True)), lowest)
+
+
+def take(array: Array, index: Array) -> Array:
+    """`array[b, index[b, w]]`: `[B, N, ...]` and `[B, W]` give `[B, W, ...]`."""
+    return jax.vmap(
+        lambda rows, i: rows.at[i].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    )(array, index)
+
+
+def put(array: Array, update: Array, *index: Array) -> Array:
+    """Sets `array[b, *index[b, w]]` to `update[b, w]`. Negative indices write nothing."""
+    return jax.vmap(
+        lambda rows, new, *i: rows.at[i].set(new, mode="drop", wrap_negative_indices=False)
+    )(array, update.astype(array.dtype), *index)
+
+
+def widen(bounds: Array, low: Array, high: Array) -> Array:
+    """Bounds `[..., 2]` that also cover `low` and `high` `[...]`."""
+    return jnp.stack([jnp.minimum(bounds[..., 0], low), jnp.maximum(bounds[..., 1], high)], -1)

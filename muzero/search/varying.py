@@ -1,0 +1,26 @@
+"""Loops whose carries work under `shard_map`.
+
+There a loop's carry must keep its type, and the type says whether the value differs between
+devices. A carry that starts as a constant has to be marked as varying first.
+"""
+
+from typing import Any, TypeVar
+
+import jax
+
+T = TypeVar("T")
+
+
+def varying(carry: T, like: Any) -> T:
+    """Marks `carry` as varying over every mesh axis that any leaf of `like` varies over."""
+    axes = frozenset().union(*map(_varying_axes, jax.tree.leaves(like)))
+
+    def mark(leaf: Any) -> Any:
+        missing = tuple(axes - _varying_axes(leaf))
+        return jax.lax.pcast(leaf, missing, to="varying") if missing else leaf
+
+    return jax.tree.map(mark, carry) if axes else carry
+
+
+def _varying_axes(leaf: Any) -> frozenset[str]:
+    return frozenset(jax.typeof(leaf).manual_axis_type.varying)
