@@ -1,0 +1,43 @@
+"""MuZero in JAX. Names load on first use, so `muzero.search` and the command line start quickly."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from muzero.agent import Agent
+    from muzero.config import Config, make_config
+    from muzero.learning.targets import n_step_targets
+    from muzero.training.run_folder import load
+    from muzero.training.train import Run, train
+    from muzero_envs.errors import InputError, TrainingError
+
+_HOMES = {
+    "Agent": "muzero.agent",
+    "Config": "muzero.config",
+    "InputError": "muzero_envs.errors",
+    "Run": "muzero.training.train",
+    "TrainingError": "muzero_envs.errors",
+    "load": "muzero.training.run_folder",
+    "make_config": "muzero.config",
+    "n_step_targets": "muzero.learning.targets",
+    "train": "muzero.training.train",
+}
+__all__ = [
+    "Agent",
+    "Config",
+    "InputError",
+    "Run",
+    "TrainingError",
+    "load",
+    "make_config",
+    "n_step_targets",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "search":
+        return importlib.import_module("muzero.search")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'muzero' has no attribute '{name}'")
+    return getattr(importlib.import_module(_HOMES[name]), name)

@@ -15,7 +15,9 @@ def random_model(seed, batch, actions, *, sharpness=1.0, width=8):
 
     heads = normal(width, actions + 3) / width**0.5
     heads[:, 3:] *= sharpness
-    params = dict(state=normal(width, width) / width**0.5, action=normal(actions, width), heads=heads)
+    params = dict(
+        state=normal(width, width) / width**0.5, action=normal(actions, width), heads=heads
+    )
     root = mctx.RootFnOutput(
         prior_logits=sharpness * normal(batch, actions),
         value=normal(batch),

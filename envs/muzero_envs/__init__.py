@@ -1,0 +1,1 @@
+"""Adapters that give every environment one batched interface. See `muzero_envs.base`."""

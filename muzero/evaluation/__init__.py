@@ -1,0 +1,1 @@
+"""Scores for an agent. Evaluation never explores."""

@@ -1,0 +1,1 @@
+"""From stored experience to gradient steps."""

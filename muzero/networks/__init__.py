@@ -1,0 +1,1 @@
+"""The representation, dynamics and prediction networks, in Flax Linen."""

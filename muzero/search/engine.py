@@ -70,11 +70,15 @@ class Engine:
         action = opening.action if leaf.action is None else leaf.action
         is_new = leaf.child == NEW
         next_free = jnp.asarray(done + 1, jnp.int32)
-        index = jnp.where(is_new, next_free + jnp.arange(action.shape[1], dtype=jnp.int32), leaf.child)
+        index = jnp.where(
+            is_new, next_free + jnp.arange(action.shape[1], dtype=jnp.int32), leaf.child
+        )
         edge = dict(action=action, logit=opening.logit, prior=opening.prior)
         if revisits:
             known = tree.node(jnp.maximum(leaf.child, ROOT))
-            edge = {name: jnp.where(is_new, new, getattr(known, name)) for name, new in edge.items()}
+            edge = {
+                name: jnp.where(is_new, new, getattr(known, name)) for name, new in edge.items()
+            }
             edge["visits"] = jnp.where(is_new, 1.0, known.visits + 1)
 
         output, embedding = self._evaluate(tree, key, leaf.parent, edge["action"])

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
+from muzero.search import noise
 from muzero.search.tree import ROOT, Node, Tree, take
 
 
@@ -25,17 +26,14 @@ class Opening(NamedTuple):
 def tie_keys(salt: Array | None, node_index: Array, num_actions: int) -> Array:
     """Distinct non-negative keys `[..., A]`, with the action in their low bits.
 
-    With a salt the high bits are a hash, which gives each node its own random order without the
-    cost of drawing random numbers.
+    With a salt the high bits are a hash, which gives each node its own random order.
     """
     actions = jnp.arange(num_actions, dtype=jnp.uint32)
     if salt is None:
         return actions.astype(jnp.int32)
-    mixed = (salt + node_index.astype(jnp.uint32) * jnp.uint32(0x9E3779B9))[..., None] + actions
-    for multiplier in (0x85EBCA6B, 0xC2B2AE35):
-        mixed = mixed * jnp.uint32(multiplier)
-        mixed = mixed ^ (mixed >> 15)
-    high_bits = (mixed >> 1) & ~jnp.uint32(action_bits(num_actions))
+    seed = noise.scramble(salt + node_index.astype(jnp.uint32))
+    shuffled = noise.scramble(seed[..., None] + actions)
+    high_bits = (shuffled >> 1) & ~jnp.uint32(action_bits(num_actions))
     return (high_bits | actions).astype(jnp.int32)
 
 

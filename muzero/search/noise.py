@@ -1,4 +1,10 @@
-"""Dirichlet noise for the root."""
+"""Noise for the PUCT search: Dirichlet draws at the root, and the order of tied actions.
+
+Both come from a hash of the caller's key and a counter. Each call of `jax.random` compiles to a
+loop of its own and costs several times more to run, which shows in small searches.
+"""
+
+import math
 
 import jax
 import jax.numpy as jnp
@@ -7,19 +13,32 @@ from jax import Array
 from muzero.search.qtransforms import Number
 
 _PROPOSALS = 4
-WORDS_PER_ACTION = _PROPOSALS + 1
 
 
-def dirichlet(bits: Array, alpha: Number, legal: Array) -> Array:
-    """`[B, A]` one draw from Dir(alpha) over each row's legal actions, from random words `[B, 5A]`.
+def scramble(words: Array) -> Array:
+    """A bijection of uint32 in which every input bit affects every output bit (MurmurHash3's)."""
+    words = (words ^ (words >> 16)) * jnp.uint32(0x85EBCA6B)
+    words = (words ^ (words >> 13)) * jnp.uint32(0xC2B2AE35)
+    return words ^ (words >> 16)
+
+
+def random_words(key: Array, shape: tuple[int, ...], stream: int) -> Array:
+    """Uniform uint32, unrelated between keys and between streams."""
+    first, second = jax.random.key_data(key)[:2]
+    counter = jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(shape)
+    return scramble(scramble(counter + first) + scramble(second + jnp.uint32(stream)))
+
+
+def dirichlet(key: Array, alpha: Number, legal: Array) -> Array:
+    """`[B, A]` one draw from Dir(alpha) over each row's legal actions.
 
     `jax.random.dirichlet` loops until every Gamma draw is accepted, which can cost more than a
     small search. This is the same method (Marsaglia and Tsang, 2000) with a fixed number of
     proposals. Each is accepted with probability above 0.95; the 6 draws in a million that are
     left take the proposal's centre.
     """
-    words = jnp.moveaxis(bits.reshape(len(bits), WORDS_PER_ACTION, -1), 1, 0)
-    # Half a word proposes and the other half accepts: random words are the main cost.
+    words = random_words(key, (_PROPOSALS + 1, *legal.shape), stream=0)
+    # Half a word proposes and the other half accepts.
     normal = 2**0.5 * jax.lax.erf_inv(2 * _uniform(words[:-1] >> 16, bits=16) - 1)
     log_threshold = jnp.log(_uniform(words[:-1] & 0xFFFF, bits=16))
     d = alpha + 2 / 3

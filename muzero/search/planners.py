@@ -44,8 +44,8 @@ class PuctPlanner:
     def __call__(self, engine: Engine, key: Array, root: RootFnOutput, legal: Array) -> Plan:
         action_key, noise_key, search_key = jax.random.split(key, 3)
         value, embedding, logits = _unpack(root, legal)
-        prior, salt = self.noisy_prior(noise_key, logits, legal)
-        logits = jnp.log(jnp.maximum(prior, _TINY))
+        logits = self.noisy_logits(noise_key, logits, legal)
+        salt = noise.random_words(noise_key, value.shape, stream=1)
         tree = plant(value, embedding, logits, legal, self.simulations, tie_salt=salt)
 
         def simulate(i: Array, key: Array, tree: Tree) -> Tree:
@@ -57,17 +57,16 @@ class PuctPlanner:
         action = sample_by_temperature(action_key, policy, self.temperature)
         return Plan(action, policy, tree.nodes.value[:, ROOT], tree)
 
-    def noisy_prior(self, key: Array, logits: Array, legal: Array) -> tuple[Array, Array]:
-        """(1 - f)·P + f·Dir(α), both over the legal actions; and `[B]` salts for breaking ties."""
-        prior = jax.nn.softmax(masked_logits(logits, legal))
-        batch, num_actions = legal.shape
+    def noisy_logits(self, key: Array, logits: Array, legal: Array) -> Array:
+        """log((1 - f)·P + f·Dir(α)), with both terms over the legal actions."""
         fraction = self.dirichlet_fraction
         if isinstance(fraction, int | float) and fraction == 0:
-            return prior, jax.random.bits(key, (batch,), jnp.uint32)
-        # One draw serves both, because each draw compiles to a loop of its own.
-        bits = jax.random.bits(key, (batch, noise.WORDS_PER_ACTION * num_actions + 1), jnp.uint32)
-        drawn = noise.dirichlet(bits[:, 1:], self.dirichlet_alpha, legal)
-        return (1 - fraction) * prior + fraction * drawn, bits[:, 0]
+            return logits
+        prior = jax.nn.softmax(masked_logits(logits, legal))
+        prior = (1 - fraction) * prior + fraction * noise.dirichlet(
+            key, self.dirichlet_alpha, legal
+        )
+        return jnp.log(jnp.maximum(prior, _TINY))
 
 
 @dataclass(frozen=True)

@@ -124,6 +124,13 @@ def _equivalent(qtransform: MctxQTransform) -> QTransform:
     return AlreadyTransformed()
 
 
+def as_mctx_qtransform(ours: Any) -> MctxQTransform:
+    """mctx's version of one of our transforms."""
+    (function,) = (known for known, kind in _EQUIVALENTS.items() if kind is type(ours))
+    keywords = {"epsilon" if k == "min_range" else k: v for k, v in ours._asdict().items()}
+    return functools.partial(function, **keywords)
+
+
 def _form(name: str, qtransform: MctxQTransform, simulations: int, root: mctx.RootFnOutput) -> Form:
     form = choose_form(name, simulations, root.prior_logits.shape[-1])
     if not isinstance(_equivalent(qtransform), AlreadyTransformed):

@@ -62,10 +62,9 @@ class Node(NamedTuple):
 
     def pack(self) -> Array:
         """Fields `[...]` as records `[..., 16]` of int32, so that one access moves a whole node."""
-        fields = jnp.broadcast_arrays(*self)
-        words = [field.astype(jnp.int32) for field in fields[:_INTEGER_FIELDS]]
-        words += [as_word(field) for field in fields[_INTEGER_FIELDS:]]
-        return jnp.stack(words, axis=-1)
+        words = [field.astype(jnp.int32) for field in self[:_INTEGER_FIELDS]]
+        words += [as_word(field) for field in self[_INTEGER_FIELDS:]]
+        return jnp.stack(jnp.broadcast_arrays(*words), axis=-1)
 
     @classmethod
     def unpack(cls, records: Array) -> "Node":

@@ -1,0 +1,1 @@
+"""The one training loop, its two collection drivers, and the run folder."""

@@ -32,20 +32,15 @@ class Form(ABC):
         """The root's edges in one tree, by action."""
         by_slot = stacked_edges(tree, ROOT)
         action = Node.unpack(tree.records[by_slot.edges.child]).action
-        action = jnp.where(by_slot.edges.visited, action, tree.num_actions)
-
-        def by_action(field: Array, fill: float) -> Array:
-            return jnp.full(tree.num_actions, fill, field.dtype).at[action].set(field, mode="drop")
-
-        edges = Edge(
-            child=by_action(by_slot.edges.child, NEW),
+        every_action = jnp.arange(tree.num_actions, dtype=jnp.int32)
+        index = jnp.where(action == every_action[:, None], by_slot.edges.child, NEW).max(-1)
+        child = Node.unpack(tree.records[index])
+        edges = edge_to(child, index)._replace(
             logit=tree.logits[ROOT],
             prior=tree.root_prior,
-            weight=jnp.ones_like(tree.root_prior),
-            q=by_action(by_slot.edges.q, 0),
-            visits=by_action(by_slot.edges.visits, 0),
+            visits=jnp.where(index == NEW, 0.0, child.visits),
         )
-        return by_slot._replace(edges=edges, tie_keys=jnp.arange(tree.num_actions, dtype=jnp.int32))
+        return by_slot._replace(edges=edges, tie_keys=every_action)
 
     @abstractmethod
     def descend(self, tree: Tree, rule: Rule, first: Array | None, max_depth: int) -> Leaf:
@@ -90,7 +85,9 @@ def split_rule(rule: Rule, batch: int) -> tuple[list[Array], Callable[[list[Arra
     leaves, structure = jax.tree.flatten(rule)
     constant = [isinstance(leaf, int | float) for leaf in leaves]
     pairs = list(zip(leaves, constant, strict=True))
-    arrays = [jnp.broadcast_to(leaf, batch).astype(jnp.float32) for leaf, fixed in pairs if not fixed]
+    arrays = [
+        jnp.broadcast_to(leaf, batch).astype(jnp.float32) for leaf, fixed in pairs if not fixed
+    ]
 
     def rebuild(entries: list[Array]) -> Rule:
         remaining = iter(entries)

@@ -59,7 +59,9 @@ class Mirrored(Form):
         def copy_edge(edges: dict[str, Array], at: Array) -> tuple[dict[str, Array], Array]:
             node = tree.node(at)
             fields = edge_fields(node, at)
-            edges = {k: put(array, fields[k], node.parent, node.action) for k, array in edges.items()}
+            edges = {
+                k: put(array, fields[k], node.parent, node.action) for k, array in edges.items()
+            }
             return edges, jnp.maximum(node.parent, ROOT)
 
         # Above the leaf, only visits and values have changed.

@@ -29,7 +29,8 @@ class Scalar(Form):
         return Leaf(ends[..., 0], ends[..., 1])
 
     def back_up(self, tree: Tree, leaf: Leaf, index: Array) -> Tree:
-        records, q_bounds = _as_one_kernel(_back_up)(tree.records, tree.q_bounds, index)
+        back_up = _as_one_kernel(_back_up, updates=2)
+        records, q_bounds = back_up(tree.records, tree.q_bounds, index)
         return tree._replace(records=records, q_bounds=q_bounds)
 
 
@@ -119,7 +120,8 @@ def _read(array: Array, *index: Array) -> Array:
 
 
 def _read_node(records: Array, root: Array, index: Array) -> Node:
-    return Node.unpack(_read(records, root, index))
+    # Without the barrier each field reads `records` itself, and XLA then splits the kernel up.
+    return Node.unpack(lax.optimization_barrier(_read(records, root, index)))
 
 
 def _write(array: Array, row: Array, *index: Array, offset: int = 0) -> Array:
@@ -128,24 +130,26 @@ def _write(array: Array, row: Array, *index: Array, offset: int = 0) -> Array:
     return lax.dynamic_update_slice(array, row, start, allow_negative_indices=False)
 
 
-def _as_one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+def _as_one_kernel(function: Callable[..., Any], updates: int = 0) -> Callable[..., Any]:
     """Has XLA compile `function` whole. All its arguments and results have the batch axis first.
 
     XLA's CPU runtime otherwise dispatches each operation of a loop by itself. The two attributes
     are those with which it marks small loops of its own accord; they change speed, not results.
+
+    Args:
+        function: made of scalar operations and loops. XLA compiles no scatter or sort this way.
+        updates: how many of the first arguments the function updates in place.
     """
 
     @jax.jit
-    def using_every_argument(*args: Any) -> tuple[Any, list[Array]]:
-        # XLA 0.10 aborts on a marked function that has an unused parameter.
-        return function(*args), [array.ravel()[:1] for array in jax.tree.leaves(args)]
+    def search_kernel(*args: Any) -> tuple[Any, list[Array]]:
+        # With jax 0.10 the compiler aborts if a marked function has an unused parameter.
+        return function(*args), [array.ravel()[:1] for array in jax.tree.leaves(args[updates:])]
 
     @jax.custom_batching.custom_vmap
     def kernel(*args: Any) -> Any:
-        results, structure = jax.tree.flatten(using_every_argument(*args)[0])
-        import os
-        if not os.environ.get("NOTAG"):
-          results[0] = set_xla_metadata(results[0], xla_cpu_small_call="true", inlineable="false")
+        results, structure = jax.tree.flatten(search_kernel(*args)[0])
+        results[0] = set_xla_metadata(results[0], xla_cpu_small_call="true", inlineable="false")
         return structure.unflatten(results)
 
     @kernel.def_vmap

@@ -1,0 +1,73 @@
+"""What training needs from an environment: batched `reset` and `step`, and nothing of its rules."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from muzero_envs.spaces import Space
+
+DEFAULT_EPISODE_LIMIT = 10_000
+"""Steps after which an episode is truncated, where the environment sets no limit."""
+
+Batch = Any
+"""A NumPy or JAX array whose first axis runs over environments."""
+
+
+@dataclass(frozen=True)
+class EnvSpec:
+    """All that an agent knows about its environment. It is stored with the checkpoints."""
+
+    observations: Space
+    num_actions: int
+    first_action: int = 0  # What the environment calls action 0.
+    num_players: int = 1  # Two players make a zero-sum game.
+
+
+class Turn(NamedTuple):
+    """What the player to move is shown."""
+
+    observation: Batch  # [E, ...], encoded.
+    legal: Batch  # [E, A], true where allowed.
+    player: Batch  # [E]; player 0 opens the game.
+
+
+class Outcome(NamedTuple):
+    """What followed an action, before any reset."""
+
+    reward: Batch  # [E], for the player who moved.
+    terminated: Batch  # [E]
+    truncated: Batch  # [E]
+    observation: Batch  # [E, ...] the true next observation, also where the episode has ended.
+    player: Batch  # [E] who would move next.
+    happened: Batch  # [E] false where the environment ignored the action in order to reset.
+
+
+class HostEnv(ABC):
+    """E environments that keep their own state. Finished episodes restart by themselves."""
+
+    spec: EnvSpec
+    num_envs: int
+
+    @abstractmethod
+    def reset(self, seed: int) -> Turn: ...
+
+    @abstractmethod
+    def step(self, action: Batch) -> tuple[Outcome, Turn]:
+        """Takes actions `[E]`, counted from 0."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class PureEnv(ABC):
+    """One environment as pure JAX functions, without the batch axis or automatic resets."""
+
+    spec: EnvSpec
+
+    @abstractmethod
+    def reset(self, key: Any) -> tuple[Any, Turn]:
+        """A new episode's state and first turn."""
+
+    @abstractmethod
+    def step(self, state: Any, action: Any, key: Any) -> tuple[Any, Turn, Any, Any]:
+        """The next state and turn, the mover's reward, and whether the episode has terminated."""

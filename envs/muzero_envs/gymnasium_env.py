@@ -1,0 +1,109 @@
+"""Gymnasium environments, in any of the three autoreset modes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
+
+from muzero_envs.base import DEFAULT_EPISODE_LIMIT, Batch, EnvSpec, HostEnv, Outcome, Turn
+from muzero_envs.errors import InputError
+from muzero_envs.spaces import describe
+
+
+class GymnasiumEnv(HostEnv):
+    def __init__(self, envs: VectorEnv):
+        actions = envs.single_action_space
+        if not isinstance(actions, gym.spaces.Discrete):
+            raise InputError(
+                f"The action space {actions} is not supported; it must be Discrete. "
+                "gymnasium.wrappers.DiscretizeAction makes a Box discrete."
+            )
+        observations = describe(envs.single_observation_space)
+        self.spec = EnvSpec(observations, int(actions.n), int(actions.start))
+        self.num_envs = envs.num_envs
+        self._envs = envs
+        if type(envs) is SyncVectorEnv:
+            # Its SAME_STEP loses the final observation of an environment that reuses one array.
+            envs.autoreset_mode = AutoresetMode.DISABLED
+        mode = getattr(envs, "autoreset_mode", envs.metadata.get("autoreset_mode", "NextStep"))
+        self._mode = AutoresetMode(mode)
+        self._player = np.zeros(self.num_envs, np.int32)
+        self._ended = np.zeros(self.num_envs, bool)
+
+    def reset(self, seed: int) -> Turn:
+        # Gymnasium seeds environment i with seed + i, so close seeds would share their episodes.
+        spread_seed = int(np.random.SeedSequence(seed).generate_state(1)[0] >> 2)
+        observation, info = self._envs.reset(seed=spread_seed)
+        self._ended = np.zeros(self.num_envs, bool)
+        return Turn(self._encode(observation), self._legal(info), self._player)
+
+    def step(self, action: Batch) -> tuple[Outcome, Turn]:
+        action = np.asarray(action, np.int64) + self.spec.first_action
+        observation, reward, terminated, truncated, info = self._envs.step(action)
+        observation = following = self._encode(observation)
+        legal = self._legal(info)
+        terminated, truncated = np.array(terminated, bool), np.array(truncated, bool)
+        reward = np.array(reward, np.float32)
+        ended = terminated | truncated
+        happened = np.ones(self.num_envs, bool)
+
+        if self._mode is AutoresetMode.NEXT_STEP:
+            happened, self._ended = ~self._ended, ended
+        elif self._mode is AutoresetMode.SAME_STEP and ended.any():
+            following = observation.copy()
+            for i in np.flatnonzero(ended):
+                following[i] = self.spec.observations.encode(info["final_obs"][i])
+        elif ended.any():
+            restarted, info = self._envs.reset(options={"reset_mask": ended})
+            observation = self._encode(restarted)
+            legal = np.where(ended[:, None], self._legal(info), legal)
+
+        outcome = Outcome(reward, terminated, truncated, following, self._player, happened)
+        return outcome, Turn(observation, legal, self._player)
+
+    def close(self) -> None:
+        self._envs.close()
+
+    def _encode(self, observation: Any) -> np.ndarray:
+        return self.spec.observations.encode(observation, (self.num_envs,))
+
+    def _legal(self, info: dict[str, Any]) -> np.ndarray:
+        shape = (self.num_envs, self.spec.num_actions)
+        if "action_mask" not in info:
+            return np.ones(shape, bool)
+        given = info.get("_action_mask", np.ones(self.num_envs, bool))
+        legal = np.ones(shape, bool)
+        masks = np.stack(info["action_mask"][given]) != 0
+        if masks.shape[1:] != shape[1:]:
+            raise InputError(f"info['action_mask'] has shape {masks.shape[1:]}, not {shape[1:]}.")
+        legal[given] = masks
+        return legal
+
+
+def vectorise(envs: Sequence[Any], episode_limit: int | None) -> GymnasiumEnv:
+    """Steps single environments together. Each needs only its two spaces, `reset` and `step`."""
+
+    def limited(env: Any) -> gym.Env:
+        env = env if isinstance(env, gym.Env) else _Plain(env)
+        if episode_limit is None and _has_time_limit(env):
+            return env
+        return gym.wrappers.TimeLimit(env, episode_limit or DEFAULT_EPISODE_LIMIT)
+
+    return GymnasiumEnv(SyncVectorEnv([lambda env=env: limited(env) for env in envs], copy=False))  # type: ignore[misc]
+
+
+def _has_time_limit(env: gym.Env) -> bool:
+    is_limit = isinstance(env, gym.wrappers.TimeLimit)
+    return is_limit or (isinstance(env, gym.Wrapper) and _has_time_limit(env.env))
+
+
+class _Plain(gym.Env):
+    """Makes a `gym.Env` of an object that only looks like one."""
+
+    def __init__(self, env: Any):
+        for name in ("observation_space", "action_space", "reset", "step"):
+            if not hasattr(env, name):
+                raise InputError(f"The environment {type(env).__name__} has no '{name}'.")
+            setattr(self, name, getattr(env, name))

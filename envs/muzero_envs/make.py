@@ -1,0 +1,72 @@
+"""From an environment id or a factory to a batch of environments."""
+
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium as gym
+
+from muzero_envs.base import DEFAULT_EPISODE_LIMIT, HostEnv, PureEnv
+from muzero_envs.catalogue import BOARD_GAMES, REFUSED_GAMES, SOLO_GAMES
+from muzero_envs.errors import InputError, nearest
+from muzero_envs.gymnasium_env import GymnasiumEnv, vectorise
+from muzero_envs.pure import PureBatch, SteppedFromHost
+
+EnvSource = str | Callable[[], Any]
+"""An id, or a function that returns a new Gymnasium environment, vector environment or `PureEnv`."""
+
+
+def known_ids() -> list[str]:
+    return [*BOARD_GAMES, *SOLO_GAMES, *gym.registry]
+
+
+def make_envs(
+    source: EnvSource, num_envs: int, episode_limit: int | None = None, opening_moves: int = 0
+) -> HostEnv | PureBatch:
+    """`num_envs` environments; a vector environment brings its own number.
+
+    With no `episode_limit` the environment's own applies, or else `DEFAULT_EPISODE_LIMIT`.
+    """
+    factory = _factory(source, episode_limit) if isinstance(source, str) else source
+    first = factory()
+    if isinstance(first, PureEnv):
+        if first.spec.num_players not in (1, 2):
+            raise InputError(f"Games have one or two players, not {first.spec.num_players}.")
+        return PureBatch(first, num_envs, episode_limit or DEFAULT_EPISODE_LIMIT, opening_moves)
+    if opening_moves:
+        raise InputError("opening_moves needs a pure JAX environment. Set opening_moves=0.")
+    if isinstance(first, gym.vector.VectorEnv):
+        if episode_limit:
+            raise InputError("A vector environment sets its own limit: unset max_episode_steps.")
+        return GymnasiumEnv(first)
+    others = [factory() for _ in range(num_envs - 1)]
+    if any(other is first for other in others):
+        raise InputError("The environment factory must return a new environment on each call.")
+    return vectorise([first, *others], episode_limit)
+
+
+def make_host_envs(source: EnvSource, num_envs: int, episode_limit: int | None = None) -> HostEnv:
+    """As `make_envs`, always behind the host interface."""
+    envs = make_envs(source, num_envs, episode_limit)
+    return SteppedFromHost(envs) if isinstance(envs, PureBatch) else envs
+
+
+def _factory(env_id: str, episode_limit: int | None) -> Callable[[], Any]:
+    if env_id in REFUSED_GAMES:
+        raise InputError(
+            f"'{env_id}' is not supported, because {REFUSED_GAMES[env_id]}. "
+            f"Supported board games: {', '.join(BOARD_GAMES)}."
+        )
+    if env_id in BOARD_GAMES + SOLO_GAMES:
+        from muzero_envs.pgx_env import make_pgx
+
+        return lambda: make_pgx(env_id)
+    if ":" not in env_id and env_id not in gym.registry:
+        raise InputError(f"Unknown environment '{env_id}'. {nearest(env_id, known_ids())}")
+
+    def make() -> gym.Env:
+        try:
+            return gym.make(env_id, max_episode_steps=episode_limit, disable_env_checker=True)
+        except (gym.error.Error, ImportError) as error:
+            raise InputError(f"Cannot make the environment '{env_id}': {error}") from error
+
+    return make

@@ -1,0 +1,43 @@
+"""Tiny problems whose true values are known. They find faults that a real task would hide."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from muzero_envs.base import EnvSpec, PureEnv, Turn
+from muzero_envs.spaces import Space
+
+
+class EndlessReward(PureEnv):
+    """Every step pays 1 and looks the same, so the value is 1 / (1 - γ) under any time limit."""
+
+    spec = EnvSpec(Space("array", (1,)), num_actions=2)
+
+    def reset(self, key: Array) -> tuple[Any, Turn]:
+        return (), Turn(jnp.ones(1, jnp.float32), jnp.ones(2, bool), jnp.int32(0))
+
+    def step(self, state: Any, action: Array, key: Array) -> tuple[Any, Turn, Array, Array]:
+        return *self.reset(key), jnp.float32(1), jnp.bool_(False)
+
+
+class TakeAway(PureEnv):
+    """Two players take one or two of `stones`, and whoever takes the last one wins.
+
+    The player to move loses exactly when the number left is a multiple of three.
+    """
+
+    def __init__(self, stones: int = 7):
+        self._stones = stones
+        self.spec = EnvSpec(Space("array", (stones + 1,), "bool"), num_actions=2, num_players=2)
+
+    def reset(self, key: Array) -> tuple[Any, Turn]:
+        state = jnp.int32(self._stones), jnp.int32(0)
+        return state, self._turn(*state)
+
+    def step(self, state: Any, action: Array, key: Array) -> tuple[Any, Turn, Array, Array]:
+        left, player = state[0] - action.astype(jnp.int32) - 1, 1 - state[1]
+        return (left, player), self._turn(left, player), jnp.float32(left == 0), left == 0
+
+    def _turn(self, left: Array, player: Array) -> Turn:
+        return Turn(jnp.arange(self._stones + 1) == left, jnp.arange(2) < left, player)

@@ -1,0 +1,120 @@
+"""Every setting, with its default and its limits. docs/configuration.md explains each one."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("expected a number")
+    return value
+
+
+def _lower_case(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+Int = Annotated[int, BeforeValidator(_not_a_flag)]
+Float = Annotated[float, BeforeValidator(_not_a_flag)]
+AnyCase = BeforeValidator(_lower_case)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+class NetworkConfig(Section):
+    torso: Annotated[Literal["auto", "mlp", "residual", "conv_mlp"], AnyCase] = "auto"
+    width: Int = Field(128, ge=2, le=16_384)
+    channels: Int = Field(32, ge=2, le=4096)
+    blocks: Int = Field(1, ge=1, le=128)
+    latent_norm: Annotated[Literal["layer", "min_max"], AnyCase] = "layer"
+    dtype: Annotated[Literal["float32", "bfloat16"], AnyCase] = "float32"
+    bins: Int = Field(201, ge=2, le=10_001)
+    max_return: Float = Field(60_000.0, gt=0, le=1e12)
+
+
+class SearchConfig(Section):
+    simulations: Int = Field(16, ge=1, le=1_000_000)
+    backend: Annotated[Literal["native", "mctx"], AnyCase] = "native"
+    form: Annotated[Literal["auto", "scalar", "sweep", "lockstep"], AnyCase] = "auto"
+    min_q_range: Float = Field(0.1, ge=0)
+    # Gumbel
+    considered_actions: Int = Field(16, ge=1, le=1024)
+    value_scale: Float = Field(0.1, gt=0)
+    halving: Annotated[Literal["auto", "rounds", "sequential"], AnyCase] = "auto"
+    # PUCT
+    q_range: Annotated[Literal["siblings", "tree"], AnyCase] = "siblings"
+    c_init: Float = Field(1.25, ge=0)
+    c_base: Float = Field(19652.0, gt=0)
+    dirichlet_fraction: Float = Field(0.25, ge=0, le=1)
+    dirichlet_alpha: Float = Field(0.3, gt=0)
+    temperature: Float = Field(1.0, ge=0)
+
+    @model_validator(mode="after")
+    def _mctx_has_these_options(self) -> "SearchConfig":
+        for key, value, instead in (("q_range", "tree", "siblings"), ("halving", "rounds", "auto")):
+            if self.backend == "mctx" and getattr(self, key) == value:
+                raise ValueError(f"mctx has no {key}={value}. Set search.{key}={instead}")
+        return self
+
+
+class TargetConfig(Section):
+    unroll: Int = Field(5, ge=1, le=100)
+    n: Int = Field(10, ge=1, le=10_000)
+    td_lambda: Float = Field(1.0, ge=0, le=1)
+    bootstrap: Annotated[Literal["target_network", "search"], AnyCase] = "target_network"
+    update_rate: Float = Field(0.05, gt=0, le=1)
+
+    @property
+    def window(self) -> int:
+        """Rows in a sampled window, so that the last unroll step looks n steps ahead too."""
+        return self.unroll + self.n + 1
+
+
+class ReplayConfig(Section):
+    capacity: Int = Field(100_000, ge=1, le=10**9)
+    batch_size: Int = Field(128, ge=1, le=2**20)
+    ratio: Float = Field(8.0, gt=0, le=10_000)
+    warmup_steps: Int = Field(0, ge=0)
+
+
+class OptimizerConfig(Section):
+    learning_rate: Float = Field(2e-3, gt=0, le=10)
+    final_rate_fraction: Float = Field(0.1, ge=0, le=1)
+    weight_decay: Float = Field(1e-4, ge=0)
+    max_gradient_norm: Float = Field(5.0, gt=0)
+
+
+class LossConfig(Section):
+    policy: Float = Field(1.0, ge=0)
+    value: Float = Field(1.0, ge=0)
+    reward: Float = Field(1.0, ge=0)
+    consistency: Float = Field(1.0, ge=0)
+
+
+class EvaluationConfig(Section):
+    count: Int = Field(5, ge=1, le=100_000)
+    episodes: Int = Field(32, ge=1, le=10**7)
+
+
+class Config(Section):
+    env: str | None = None  # None where a factory supplies the environment.
+    algorithm: Annotated[str, AnyCase] = "gumbel_muzero"
+    seed: Int = Field(0, ge=0, lt=2**31)
+    env_steps: Int = Field(100_000, ge=1, le=10**13)
+    num_envs: Int = Field(32, ge=1, le=2**20)
+    steps_per_iteration: Int = Field(8, ge=1, le=100_000)
+    max_episode_steps: Int | None = Field(None, ge=1, le=10**9)
+    opening_moves: Int = Field(0, ge=0, le=1000)
+    discount: Float = Field(0.997, gt=0, le=1)
+    network: NetworkConfig = NetworkConfig()
+    search: SearchConfig = SearchConfig()
+    targets: TargetConfig = TargetConfig()
+    replay: ReplayConfig = ReplayConfig()
+    optimizer: OptimizerConfig = OptimizerConfig()
+    loss: LossConfig = LossConfig()
+    evaluation: EvaluationConfig = EvaluationConfig()

@@ -1,0 +1,41 @@
+"""The returns of whole episodes. In a two-player game the opponent moves at random."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from muzero_envs.base import HostEnv, Turn
+from muzero_envs.errors import TrainingError
+from muzero_envs.pure import random_action
+
+Policy = Callable[[Turn], np.ndarray]
+"""Chooses actions `[E]`, counted from 0."""
+
+
+def episode_returns(policy: Policy, envs: HostEnv, episodes: int, seed: int) -> np.ndarray:
+    """`[episodes]` undiscounted returns. The policy takes the two seats equally often.
+
+    Each environment plays a fixed share, because the first episodes to finish are the short ones.
+    """
+    index = np.arange(envs.num_envs)
+    left = (episodes + index[::-1]) // envs.num_envs
+    seat = index % envs.spec.num_players
+    running = np.zeros(envs.num_envs)
+    returns: list[float] = []
+    rng = np.random.default_rng(seed)
+    turn = envs.reset(seed)
+    while left.any():
+        ours = turn.player == seat
+        action = np.where(ours, policy(turn), random_action(turn.legal, rng.random(envs.num_envs)))
+        outcome, turn = envs.step(action)
+        if not np.isfinite(outcome.reward).all():
+            raise TrainingError(
+                "The environment gave a reward that is NaN or infinite in evaluation."
+            )
+        running += np.where(ours, outcome.reward, -outcome.reward)
+        ended = outcome.terminated | outcome.truncated
+        returns.extend(running[ended & (left > 0)])
+        left = np.maximum(left - ended, 0)
+        running[ended] = 0
+        seat = (seat + ended) % envs.spec.num_players
+    return np.array(returns)

@@ -1,0 +1,64 @@
+"""MuZero's three functions as one Flax module."""
+
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax import Array
+
+from muzero.config.schema import NetworkConfig
+from muzero.networks.support import Support
+from muzero.networks.torsos import Dynamics, Heads, Representation, normalise
+from muzero_envs.errors import InputError
+
+
+class Prediction(NamedTuple):
+    """What a latent state predicts, as float32 logits."""
+
+    policy: Array  # [B, A]
+    value: Array  # [B, bins], for the player to move.
+    reward: Array  # [B, bins], for the move that led here. Meaningless at the root.
+
+
+class Networks(nn.Module):
+    """s⁰ = represent(o); sᵏ = advance(sᵏ⁻¹, aᵏ); (pᵏ, vᵏ, rᵏ) = predict(sᵏ)."""
+
+    config: NetworkConfig  # With its torso chosen.
+    num_actions: int
+
+    @property
+    def support(self) -> Support:
+        return Support(self.config.bins, self.config.max_return)
+
+    def setup(self) -> None:
+        config, dtype = self.config, jnp.dtype(self.config.dtype)
+        self.representation = Representation(
+            config.torso, config.width, config.channels, config.blocks, dtype
+        )
+        self.dynamics = Dynamics(self.num_actions, config.blocks, dtype)
+        self.prediction = Heads((self.num_actions, config.bins, config.bins), config.width, dtype)
+
+    def represent(self, observation: Array) -> Array:
+        return normalise(self.representation(observation), self.config.latent_norm)
+
+    def advance(self, latent: Array, action: Array) -> Array:
+        return normalise(self.dynamics(latent, action), self.config.latent_norm)
+
+    def predict(self, latent: Array) -> Prediction:
+        return Prediction(*self.prediction(latent))
+
+    def __call__(self, observation: Array, action: Array) -> Prediction:
+        """Uses every parameter, for `init`."""
+        return self.predict(self.advance(self.represent(observation), action))
+
+
+def choose_torso(name: str, observation_shape: tuple[int, ...]) -> str:
+    """For "auto": an MLP for vectors, and residual convolutions for boards and grids."""
+    is_vector = len(observation_shape) == 1
+    if name == "auto":
+        return "mlp" if is_vector else "residual"
+    if is_vector and name != "mlp":
+        raise InputError(
+            f"network.torso={name} needs a grid, but observations are vectors. Use 'mlp'."
+        )
+    return name

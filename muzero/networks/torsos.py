@@ -1,0 +1,129 @@
+"""The bodies of the networks. A latent state is a vector `[B, width]` or planes `[B, H, W, C]`."""
+
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+_LARGEST_SIDE = 20
+"""Larger images are halved until they fit. No board is."""
+
+
+class MlpBlocks(nn.Module):
+    """Residual blocks on vectors."""
+
+    blocks: int
+    dtype: Any
+
+    @nn.compact
+    def __call__(self, x: Array, extra: Array | float = 0.0) -> Array:
+        width = x.shape[-1]
+        for _ in range(self.blocks):
+            hidden = nn.relu(nn.Dense(width, dtype=self.dtype)(x) + extra)
+            x = x + nn.Dense(width, dtype=self.dtype)(hidden)
+        return x
+
+
+class ConvBlocks(nn.Module):
+    """Residual blocks of 3x3 convolutions on planes."""
+
+    blocks: int
+    dtype: Any
+
+    @nn.compact
+    def __call__(self, x: Array, extra: Array | float = 0.0) -> Array:
+        channels = x.shape[-1]
+        for block in range(self.blocks):
+            hidden = nn.LayerNorm(dtype=self.dtype)(x) if block else x
+            hidden = nn.relu(nn.Conv(channels, (3, 3), dtype=self.dtype)(hidden) + extra)
+            x = x + nn.Conv(channels, (3, 3), dtype=self.dtype)(hidden)
+        return x
+
+
+class ConvStem(nn.Module):
+    """Turns an image into planes that are at most `_LARGEST_SIDE` wide and high."""
+
+    channels: int
+    dtype: Any
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        if max(x.shape[1:3]) <= _LARGEST_SIDE:
+            return nn.relu(nn.Conv(self.channels, (3, 3), dtype=self.dtype)(x))
+        while max(x.shape[1:3]) > _LARGEST_SIDE:
+            x = nn.relu(nn.Conv(self.channels, (3, 3), strides=2, dtype=self.dtype)(x))
+        return x
+
+
+class Representation(nn.Module):
+    """Observations `[B, ...]` to latent states."""
+
+    torso: str
+    width: int
+    channels: int
+    blocks: int
+    dtype: Any
+
+    @nn.compact
+    def __call__(self, observation: Array) -> Array:
+        scale = 1 / 255 if observation.dtype == jnp.uint8 else 1
+        x = observation.astype(self.dtype) * scale
+        if self.torso != "mlp":
+            x = ConvStem(self.channels, self.dtype)(x)
+        if self.torso == "residual":
+            return ConvBlocks(self.blocks, self.dtype)(x)
+        x = nn.Dense(self.width, dtype=self.dtype)(x.reshape(len(x), -1))
+        return MlpBlocks(self.blocks, self.dtype)(x)
+
+
+class Dynamics(nn.Module):
+    """Latent states and actions `[B]` to the next latent states."""
+
+    num_actions: int
+    blocks: int
+    dtype: Any
+
+    @nn.compact
+    def __call__(self, latent: Array, action: Array) -> Array:
+        # On a board each action gets its own pattern of planes, so it can mark where it plays.
+        on_planes = latent.ndim == 4
+        shape = (*latent.shape[1:3], _ACTION_PLANES) if on_planes else latent.shape[1:]
+        table = self.param("actions", nn.initializers.normal(1.0), (self.num_actions, *shape))
+        code = table.astype(self.dtype).at[action].get(mode="promise_in_bounds")
+        if not on_planes:
+            return MlpBlocks(self.blocks, self.dtype)(latent, code)
+        code = nn.Dense(latent.shape[-1], use_bias=False, dtype=self.dtype)(code)
+        return ConvBlocks(self.blocks, self.dtype)(latent, code)
+
+
+_ACTION_PLANES = 8
+_HEAD_PLANES = 8
+
+
+class Heads(nn.Module):
+    """Latent states to one group of logits `[B, size]` for each of `sizes`, all zero at first."""
+
+    sizes: tuple[int, ...]
+    width: int
+    dtype: Any
+
+    @nn.compact
+    def __call__(self, latent: Array) -> list[Array]:
+        if latent.ndim == 4:
+            latent = nn.relu(nn.Dense(_HEAD_PLANES, dtype=self.dtype)(latent)).reshape(
+                len(latent), -1
+            )
+        hidden = nn.relu(nn.Dense(self.width, dtype=self.dtype)(latent))
+        output = lambda size: nn.Dense(size, kernel_init=nn.initializers.zeros, dtype=self.dtype)  # noqa: E731
+        return [output(size)(hidden).astype(jnp.float32) for size in self.sizes]
+
+
+def normalise(latent: Array, method: str) -> Array:
+    """Scales each latent state: to [0, 1] as in the paper, or to mean 0 and variance 1."""
+    x, axes = latent.astype(jnp.float32), tuple(range(1, latent.ndim))
+    if method == "layer":
+        return jax.nn.standardize(x, axes).astype(latent.dtype)
+    low, high = x.min(axes, keepdims=True), x.max(axes, keepdims=True)
+    return ((x - low) / jnp.maximum(high - low, 1e-5)).astype(latent.dtype)

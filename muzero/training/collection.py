@@ -1,0 +1,179 @@
+"""Acting in the environments and writing to replay: one record, two drivers."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from muzero.agent import Agent
+from muzero.algorithms import Algorithm
+from muzero.config import Config
+from muzero.learning.learner import Weights
+from muzero.learning.replay import Replay, Row
+from muzero.search.planners import Plan
+from muzero_envs.base import EnvSpec, HostEnv, Outcome, Turn
+from muzero_envs.pure import PureBatch
+
+
+class Transitions(NamedTuple):
+    """Fields are `[T, E, ...]`. Where `outcome.happened` is false, they are padding."""
+
+    turn: Turn
+    plan: Plan
+    outcome: Outcome
+
+
+class Report(NamedTuple):
+    """What the host needs to know about T steps. Fields are `[T, E]`."""
+
+    reward: Array  # For the player who opened the game.
+    ended: Array
+    happened: Array
+    faults: dict[str, Array]  # By description, where it holds.
+
+
+def blank_row(spec: EnvSpec) -> Row:
+    flag, integer, real = np.zeros((), bool), np.zeros((), np.int32), np.zeros((), np.float32)
+    observation = np.zeros(spec.observations.encoded_shape, spec.observations.dtype)
+    policy = np.zeros(spec.num_actions, np.float32)
+    return Row(observation, integer, integer, real, flag, flag, flag, policy, real)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Recorder:
+    algorithm: Algorithm
+    stores_final_values: bool
+    """Nothing searches an episode's final observation, so its value comes from the network."""
+
+    def __call__(
+        self, replay: Replay, weights: Weights, steps: Transitions
+    ) -> tuple[Replay, Report]:
+        turn, plan, outcome = steps
+        truncated = outcome.truncated & ~outcome.terminated
+        no = jnp.zeros_like(truncated)
+        acted = Row(
+            observation=turn.observation,
+            player=turn.player,
+            action=plan.action,
+            reward=outcome.reward,
+            terminated=outcome.terminated,
+            truncated=truncated,
+            final=no,
+            policy=plan.policy,
+            value=plan.value,
+        )
+        final = jax.tree.map(jnp.zeros_like, acted)
+        final = final._replace(observation=outcome.observation, player=outcome.player, final=~no)
+        if self.stores_final_values:
+            root = self.algorithm.model.root(
+                weights.params, lax.collapse(outcome.observation, 0, 2)
+            )
+            final = final._replace(value=root.value.reshape(no.shape))
+
+        def interleave(first: Array, second: Array) -> Array:
+            return lax.collapse(jnp.stack([first, second], axis=1), 0, 2).swapaxes(0, 1)
+
+        keep = interleave(outcome.happened, outcome.happened & truncated)
+        replay = replay.append(jax.tree.map(interleave, acted, final), keep)
+
+        def not_finite(x: Array) -> Array:
+            return ~jnp.isfinite(x).reshape(*no.shape, -1).all(-1)
+
+        # A terminal observation is never used, so it may be anything.
+        bad_observation = not_finite(turn.observation) | (
+            truncated & not_finite(outcome.observation)
+        )
+        faults = {
+            "an observation that is NaN or infinite": bad_observation,
+            "a reward that is NaN or infinite": not_finite(outcome.reward),
+            "an action mask with no legal action": ~turn.legal.any(-1),
+        }
+        reward = jnp.where(turn.player == 0, outcome.reward, -outcome.reward)
+        return replay, Report(reward, outcome.terminated | truncated, outcome.happened, faults)
+
+
+class Driver(Protocol):
+    def start(self, seed: int) -> Any:
+        """Resets the environments, and returns the state that `collect` carries."""
+
+    def collect(
+        self, state: Any, replay: Replay, weights: Weights, steps: int
+    ) -> tuple[Any, Replay, Report]:
+        """Takes `steps` steps in each environment, at most `steps_per_iteration`. Consumes `replay`."""
+
+
+class HostDriver:
+    """Steps the environments from Python, with one compiled search for each step."""
+
+    def __init__(self, envs: HostEnv, recorder: Recorder, config: Config):
+        self._envs, self._config = envs, config
+        self._record = jax.jit(recorder, donate_argnums=0)
+
+    def start(self, seed: int) -> tuple[Turn, np.random.Generator]:
+        return self._envs.reset(seed), np.random.default_rng(seed)
+
+    def collect(
+        self, state: Any, replay: Replay, weights: Weights, steps: int
+    ) -> tuple[Any, Replay, Report]:
+        turn, rng = state
+        agent = Agent(self._config, self._envs.spec, weights)
+        taken = []
+        for _ in range(steps):
+            plan = jax.tree.map(np.asarray, agent.plan(turn.observation, turn.legal, rng))
+            outcome, next_turn = self._envs.step(plan.action)
+            taken.append(Transitions(turn, plan, outcome))
+            turn = next_turn
+        taken += [jax.tree.map(np.zeros_like, taken[0])] * (
+            self._config.steps_per_iteration - steps
+        )
+        stacked = jax.tree.map(lambda *fields: np.stack(fields), *taken)
+        return (turn, rng), *self._record(replay, weights, stacked)
+
+
+class PureDriver:
+    """Acts, steps and records in one compiled function."""
+
+    def __init__(self, envs: PureBatch, recorder: Recorder, config: Config):
+        self._envs, self._recorder, self._config = envs, recorder, config
+        self.collect = jax.jit(self._collect, donate_argnums=1)
+
+    def start(self, seed: int) -> Any:
+        @jax.jit
+        def start(seed: Array) -> Any:
+            env_key, search_key = jax.random.split(jax.random.key(seed))
+            return *self._envs.reset(env_key), search_key
+
+        return start(seed)
+
+    def _collect(
+        self, state: Any, replay: Replay, weights: Weights, steps: int
+    ) -> tuple[Any, Replay, Report]:
+        @jax.jit  # Traced once, for its shapes and for the loop.
+        def act(state: Any) -> tuple[Any, Transitions]:
+            envs, turn, key = state
+            key, search_key = jax.random.split(key)
+            algorithm = self._recorder.algorithm
+            plan = algorithm.plan(weights, search_key, turn.observation, turn.legal, jnp.float32(1))
+            envs, outcome, next_turn = self._envs.step(envs, plan.action)
+            return (envs, next_turn, key), Transitions(turn, plan, outcome)
+
+        def step(t: Array, carry: tuple[Any, Transitions]) -> tuple[Any, Transitions]:
+            state, latest = act(carry[0])
+            return state, jax.tree.map(lambda rows, row: rows.at[t].set(row), carry[1], latest)
+
+        length = self._config.steps_per_iteration
+        blank = jax.tree.map(
+            lambda x: jnp.zeros((length, *x.shape), x.dtype), act.eval_shape(state)[1]
+        )
+        state, taken = lax.fori_loop(0, steps, step, (state, blank))
+        return state, *self._recorder(replay, weights, taken)
+
+
+def make_driver(envs: HostEnv | PureBatch, algorithm: Algorithm, config: Config) -> Driver:
+    recorder = Recorder(algorithm, stores_final_values=config.targets.bootstrap == "search")
+    if isinstance(envs, PureBatch):
+        return PureDriver(envs, recorder, config)
+    return HostDriver(envs, recorder, config)

@@ -1,0 +1,163 @@
+"""`muzero.train`: the one training loop."""
+
+import contextlib
+import os
+import re
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from muzero.agent import Agent
+from muzero.compilation import use_compilation_cache
+from muzero.config.loading import Overrides, Target, is_file, make_config
+from muzero.config.schema import Config
+from muzero.evaluation.episodes import episode_returns
+from muzero.evaluation.plots import draw_learning_curve
+from muzero.machine import describe_machine
+from muzero.training.metrics import Tally
+from muzero.training.progress import progress_bar
+from muzero.training.run_folder import CURVE, RunWriter, unused_path
+from muzero.training.trainer import Trainer
+from muzero_envs.base import HostEnv
+from muzero_envs.errors import InputError
+from muzero_envs.make import EnvSource, make_envs, make_host_envs
+
+_MOST_METRIC_ROWS = 500
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+    config: Config
+    agent: Agent  # The final one.
+    metrics: list[dict[str, Any]]
+    summary: dict[str, Any]
+
+
+def train(
+    target: Target | Callable[[], Any],
+    overrides: Overrides = (),
+    *,
+    env: EnvSource | None = None,
+    seed: int | None = None,
+    out: str | os.PathLike[str] | None = None,
+    progress: bool = True,
+) -> Run:
+    """Trains an agent and writes a run folder.
+
+    Args:
+        target: a preset's name, a YAML file, an environment id, a `Config`, a mapping of settings,
+            or a function that returns a new environment.
+        overrides: "key=value" strings, or a mapping from keys to values.
+        env: an id or a factory, to use the target's settings on another environment.
+        seed: replaces the config's.
+        out: the run folder; by default a new one under `runs/`.
+        progress: whether to show progress on standard error.
+    """
+    started = time.perf_counter()
+    if callable(target):
+        target, env = {}, target
+    extra: dict[str, Any] = {} if seed is None else {"seed": seed}
+    if env is not None:
+        extra["env"] = env if isinstance(env, str) else None
+    config = make_config(target, overrides, extra)
+    source = env or config.env
+    if source is None:
+        raise InputError("No environment is set. Add env=ID, such as env=CartPole-v1.")
+
+    use_compilation_cache()
+    with contextlib.ExitStack() as stack:
+        envs = make_envs(source, config.num_envs, config.max_episode_steps, config.opening_moves)
+        if isinstance(envs, HostEnv):
+            stack.callback(envs.close)
+        config = config.model_copy(update={"num_envs": envs.num_envs})
+        trainer = Trainer(config, envs)
+        # With as many environments as acting has, evaluation reuses its compiled search.
+        size = (
+            config.num_envs if isinstance(envs, HostEnv) else min(config.evaluation.episodes, 256)
+        )
+        evaluation_envs = make_host_envs(source, size, config.max_episode_steps)
+        stack.callback(evaluation_envs.close)
+        path = _default_folder(target, config) if out is None else Path(out).expanduser()
+        writer = stack.enter_context(contextlib.closing(RunWriter(path, config, envs.spec)))
+        show = stack.enter_context(progress_bar(trainer.total_steps, progress))
+
+        rows = []
+        for row, agent in _loop(trainer, evaluation_envs):
+            rows.append(row | {"seconds": round(time.perf_counter() - started, 3)})
+            writer.log(rows[-1])
+            show(rows[-1])
+            if agent is not None:
+                writer.save(row["env_steps"], agent.weights, row["eval_return"])
+        draw_learning_curve(
+            rows, f"{config.env or 'Own environment'}, {config.algorithm}", path / CURVE
+        )
+
+    assert agent is not None  # The last iteration always evaluates.
+    summary = {key: rows[-1][key] for key in ("env_steps", "updates", "episodes", "eval_return")}
+    summary |= {"seconds": round(time.perf_counter() - started, 3), **describe_machine()}
+    writer.summarise(summary)
+    return Run(path, config, agent, rows, summary)
+
+
+def _loop(
+    trainer: Trainer, evaluation_envs: HostEnv
+) -> Iterator[tuple[dict[str, Any], Agent | None]]:
+    """Yields rows of metrics, each with the agent if it was evaluated."""
+    config = trainer.config
+    if not trainer.updates_by(trainer.total_steps):
+        warnings.warn(
+            f"Nothing will be learned: the first {trainer.warmup_steps:,} steps only fill replay.",
+            stacklevel=3,
+        )
+    state, tally = trainer.start(), Tally(config.num_envs)
+    evaluation_seeds = np.random.default_rng([config.seed, 1])
+    has_warned = False
+
+    while state.env_steps < trainer.total_steps:
+        steps_before, updates_before = state.env_steps, state.updates
+        state, *results = trainer.iterate(state)
+        report, sums = jax.device_get(results)
+        tally.add_steps(report, steps_before)
+        tally.add_updates(sums, state.updates - updates_before, state.env_steps)
+        if sums["clipped_targets"] and not has_warned:
+            has_warned = True
+            warnings.warn(
+                f"Returns exceed network.max_return={config.network.max_return:g} and are clipped. Raise it.",
+                stacklevel=3,
+            )
+
+        evaluates, logs = (
+            steps_before * count // trainer.total_steps
+            < state.env_steps * count // trainer.total_steps
+            for count in (config.evaluation.count, _MOST_METRIC_ROWS)
+        )
+        if not (evaluates or logs):
+            continue
+        row = {"env_steps": state.env_steps, "updates": state.updates, **tally.take_row()}
+        agent = Agent(config, trainer.spec, state.learner.weights) if evaluates else None
+        if agent is not None:
+            seed = int(evaluation_seeds.integers(2**31))
+            returns = episode_returns(
+                agent.choose, evaluation_envs, config.evaluation.episodes, seed
+            )
+            row["eval_return"] = float(returns.mean())
+        yield row, agent
+
+
+def _default_folder(target: Target, config: Config) -> Path:
+    name = (
+        Path(str(target)).stem
+        if is_file(target)
+        else target
+        if isinstance(target, str)
+        else config.env
+    )
+    name = re.sub(r"[^\w.-]", "_", name or "run")
+    return unused_path(Path("runs") / f"{name}-seed{config.seed}")
