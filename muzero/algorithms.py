@@ -86,6 +86,7 @@ def compose(config: Config, spec: EnvSpec) -> Algorithm:
         losses.LossTerm("value", config.loss.value, losses.value_loss),
         losses.LossTerm("reward", config.loss.reward, losses.reward_loss),
         losses.LossTerm("consistency", config.loss.consistency, losses.consistency_loss),
+        losses.LossTerm("entropy", config.loss.entropy, losses.entropy_loss),
     )
     active = tuple(term for term in terms if term.weight)
     return Algorithm(model, PLANNERS[config.algorithm], config.search, active)
@@ -95,4 +96,4 @@ def initial_params(algorithm: Algorithm, spec: EnvSpec, seed: Array | int) -> Pa
     observation = jnp.zeros((1, *spec.observations.encoded_shape), spec.observations.dtype)
     # XLA's own generator compiles in a fraction of the time of JAX's default, once for each layer.
     key = jax.random.key(seed, impl="unsafe_rbg")
-    return algorithm.model.networks.init(key, observation, jnp.zeros(1, jnp.int32))["params"]
+    return algorithm.model.networks.init(key, observation, jnp.zeros(1, jnp.int32))

@@ -12,7 +12,7 @@ from muzero_envs.gymnasium_env import GymnasiumEnv, vectorise
 from muzero_envs.pure import PureBatch, SteppedFromHost
 
 EnvSource = str | Callable[[], Any]
-"""An id, or a function that returns a new Gymnasium environment, vector environment or `PureEnv`."""
+"""An id, or a function that makes a Gymnasium environment, a vector of them, or a `PureEnv`."""
 
 
 def known_ids() -> list[str]:

@@ -36,7 +36,7 @@ class Space:
         return self.shape if len(self.shape) in (1, 3) else (*self.shape, 1)
 
     def encode(self, observation: Any, batch: tuple[int, ...] = ()) -> np.ndarray:
-        """A new array `[*batch, *encoded_shape]`, from observations as the environment gives them."""
+        """A new array `[*batch, *encoded_shape]`, from observations in the environment's form."""
         if self.kind == "group":
             pairs = zip(self.keys, self.parts, strict=True)
             parts = [
@@ -53,8 +53,8 @@ class Space:
             index = array.reshape(*batch, -1).astype(np.int64) - self.starts
             if ((index < 0) | (index >= self.sizes)).any():
                 raise InputError(f"The observation {array} lies outside the observation space.")
-            one_hot = np.zeros((*batch, sum(self.sizes)), np.float32)
-            np.put_along_axis(one_hot, index + np.cumsum((0, *self.sizes[:-1])), 1.0, axis=-1)
+            one_hot = np.zeros((*batch, sum(self.sizes)), bool)
+            np.put_along_axis(one_hot, index + np.cumsum((0, *self.sizes[:-1])), True, axis=-1)
             return one_hot
         if self.channels_first:
             array = np.moveaxis(array, -3, -1)
@@ -84,14 +84,14 @@ def _describe(space: Any) -> Space:
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         sizes = space.n if isinstance(space, spaces.Discrete) else space.nvec
         starts, counts = (tuple(np.ravel(x).tolist()) for x in (space.start, sizes))
-        return Space("integers", np.shape(sizes), starts=starts, sizes=counts)
+        return Space("integers", np.shape(sizes), "bool", starts=starts, sizes=counts)
     if isinstance(space, spaces.Dict | spaces.Tuple):
         keys = sorted(space.keys()) if isinstance(space, spaces.Dict) else range(len(space))
         parts = tuple(_describe(space[key]) for key in keys)  # type: ignore[index]
         if any(part.dtype == "uint8" for part in parts):
             raise InputError(
                 "An image inside a Dict or Tuple observation is not supported. "
-                "Make the image the whole observation, with gymnasium.wrappers.TransformObservation."
+                "Make it the whole observation, with gymnasium.wrappers.TransformObservation."
             )
         return Space("group", keys=tuple(keys), parts=parts)
     raise InputError(

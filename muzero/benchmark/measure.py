@@ -1,5 +1,6 @@
 """Measures one shape: each engine in turn, in this process, on the same model and inputs."""
 
+import functools
 import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -42,14 +43,17 @@ class Row:
         return self.mctx.seconds / self.ours.seconds
 
 
-def measure(shape: Shape, priors: Priors, rules: Iterable[str], seconds: float) -> Iterator[Row]:
+def measure(
+    shape: Shape, priors: Priors, rules: Iterable[str], seconds: float, form: str = "auto"
+) -> Iterator[Row]:
     """One row for each rule. Timing takes about `seconds` a row; with 0, nothing is run."""
     workload = make_workload(shape, priors)
     shape = shape._replace(actions=workload.root.prior_logits.shape[1])
     inputs = workload.params, jax.random.key(0), workload.root, workload.invalid_actions
     floor = _compile(_model_calls(workload, shape.simulations), inputs)
     for rule in rules:
-        policies = (getattr(library, POLICIES[rule]) for library in (muzero.search, mctx))
+        ours = functools.partial(getattr(muzero.search, POLICIES[rule]), form=form)
+        policies = ours, getattr(mctx, POLICIES[rule])
         programs = [_compile(_search(p, workload, shape.simulations), inputs) for p in policies]
         programs.append(floor)
         times = time_in_turn([program for program, _ in programs], inputs, seconds)

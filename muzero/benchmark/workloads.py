@@ -43,6 +43,7 @@ LARGE_BATCHES = [
     for shape in (Shape(0, 50, 18, 128), Shape(0, 200, 82, 64), *MODELS[:2])
     for batch in (128, 1024, 4096)
 ] + [MODELS[2]._replace(batch=1024)]
+SUITES = {"grid": GRID, "models": MODELS, "large": LARGE_BATCHES}
 
 
 class Workload(NamedTuple):

@@ -31,6 +31,7 @@ class NetworkConfig(Section):
     width: Int = Field(128, ge=2, le=16_384)
     channels: Int = Field(32, ge=2, le=4096)
     blocks: Int = Field(1, ge=1, le=128)
+    standardize_observations: bool = True
     latent_norm: Annotated[Literal["layer", "min_max"], AnyCase] = "layer"
     dtype: Annotated[Literal["float32", "bfloat16"], AnyCase] = "float32"
     bins: Int = Field(201, ge=2, le=10_001)
@@ -94,6 +95,7 @@ class LossConfig(Section):
     value: Float = Field(1.0, ge=0)
     reward: Float = Field(1.0, ge=0)
     consistency: Float = Field(1.0, ge=0)
+    entropy: Float = Field(0.0, ge=0)
 
 
 class EvaluationConfig(Section):

@@ -48,7 +48,7 @@ class Learner:
 
     def start(self, params: Params, key: Array) -> LearnerState:
         weights = Weights(params, jax.tree.map(jnp.copy, params), jnp.float32(0))
-        return LearnerState(weights, self._optimizer.init(params), key)
+        return LearnerState(weights, self._optimizer.init(params["params"]), key)
 
     def learn(
         self, state: LearnerState, replay: Replay, updates: Array, progress: Array
@@ -91,12 +91,16 @@ class Learner:
         params, target_params, scale = state.weights
         batch = self.sample(state.weights, replay, sample_key)
 
-        def loss(params: Params) -> tuple[Array, dict[str, Array]]:
-            return total_loss(self.terms, unroll(self.model, params, batch), batch)
+        params = self.model.with_statistics_of(params, batch.observations[:, 0])
 
-        gradients, losses = jax.grad(loss, has_aux=True)(params)
-        updates, optimizer = self._optimizer.update(gradients, state.optimizer, params)
-        params = optax.apply_updates(params, optax.tree.scale(rate, updates))
+        def loss(trained: Params) -> tuple[Array, dict[str, Array]]:
+            unrolled = unroll(self.model, params | {"params": trained}, batch)
+            return total_loss(self.terms, unrolled, batch)
+
+        trained = params["params"]
+        gradients, losses = jax.grad(loss, has_aux=True)(trained)
+        updates, optimizer = self._optimizer.update(gradients, state.optimizer, trained)
+        params |= {"params": optax.apply_updates(trained, optax.tree.scale(rate, updates))}
         target_params = optax.incremental_update(
             params, target_params, self.config.targets.update_rate
         )

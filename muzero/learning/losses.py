@@ -59,6 +59,12 @@ def policy_loss(unrolled: Unroll, batch: Batch) -> Array:
     return _cross_entropy(unrolled.prediction.policy, batch.policies, batch.searched)
 
 
+def entropy_loss(unrolled: Unroll, batch: Batch) -> Array:
+    """Minus the policy's entropy. It keeps the prior from ruling an action out for good."""
+    logits = unrolled.prediction.policy
+    return -_cross_entropy(logits, jax.nn.softmax(logits), batch.searched)
+
+
 def value_loss(unrolled: Unroll, batch: Batch) -> Array:
     target = unrolled.model.networks.support.two_hot(batch.values)
     return _cross_entropy(unrolled.prediction.value, target, batch.known)

@@ -54,8 +54,10 @@ def n_step_targets(
             raise InputError(f"{name} must lie between 0 and 1, got {number}.")
     if truncated is not None and final_values is None:
         raise InputError("truncated needs final_values: the true final observation's value.")
-    if not isinstance(players, jax.core.Tracer | None) and len(np.unique(players)) > 2:
-        raise InputError(f"Games have one or two players, but players holds {np.unique(players)}.")
+    if not isinstance(players, jax.core.Tracer | None):
+        ids = np.sort(np.atleast_1d(players))
+        if ((ids[..., 1:] != ids[..., :-1]).sum(-1) > 1).any():
+            raise InputError("Games have one or two players, but players names more.")
 
     rewards = jnp.asarray(rewards)
     if rewards.ndim == 0:

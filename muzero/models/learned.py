@@ -8,8 +8,10 @@ from jax import Array
 from mctx import RecurrentFnOutput, RootFnOutput
 
 from muzero.networks.networks import Networks, Prediction
+from muzero.networks.torsos import STATISTICS
 
 Params = Any
+"""Flax variables: the trained "params", and any running "statistics" of the observations."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,11 @@ class LearnedModel:
 
     def predict(self, params: Params, latent: Array) -> Prediction:
         return self._apply(params, "predict", latent)
+
+    def with_statistics_of(self, params: Params, observation: Array) -> Params:
+        """`params`, with the running statistics moved towards those of `observation` `[B, ...]`."""
+        _, moved = self.networks.apply(params, observation, method="observe", mutable=STATISTICS)
+        return params | moved
 
     def root(self, params: Params, observation: Array) -> RootFnOutput:
         """The prior `[B, A]`, the value `[B]` and the latent state of observations `[B, ...]`."""
@@ -49,4 +56,4 @@ class LearnedModel:
         return output, latent
 
     def _apply(self, params: Params, method: str, *args: Array) -> Any:
-        return self.networks.apply({"params": params}, *args, method=method)
+        return self.networks.apply(params, *args, method=method)

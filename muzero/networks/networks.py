@@ -8,7 +8,7 @@ from jax import Array
 
 from muzero.config.schema import NetworkConfig
 from muzero.networks.support import Support
-from muzero.networks.torsos import Dynamics, Heads, Representation, normalise
+from muzero.networks.torsos import Dynamics, Heads, Representation, Standardize, normalise
 from muzero_envs.errors import InputError
 
 
@@ -35,10 +35,17 @@ class Networks(nn.Module):
         self.representation = Representation(
             config.torso, config.width, config.channels, config.blocks, dtype
         )
+        self.standardize = Standardize()
         self.dynamics = Dynamics(self.num_actions, config.blocks, dtype)
         self.prediction = Heads((self.num_actions, config.bins, config.bins), config.width, dtype)
 
+    def observe(self, observation: Array) -> Array:
+        """Real-valued observations are standardised. Flags and pixels have a known scale."""
+        is_real = observation.dtype == jnp.float32 and self.config.standardize_observations
+        return self.standardize(observation) if is_real else observation
+
     def represent(self, observation: Array) -> Array:
+        observation = self.observe(observation)
         return normalise(self.representation(observation), self.config.latent_norm)
 
     def advance(self, latent: Array, action: Array) -> Array:

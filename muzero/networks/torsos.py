@@ -7,6 +7,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+STATISTICS = "statistics"
+_STATISTICS_MEMORY = 1000  # In updates.
+_ACTION_PLANES = 8
+_HEAD_PLANES = 8
 _LARGEST_SIDE = 20
 """Larger images are halved until they fit. No board is."""
 
@@ -57,6 +61,26 @@ class ConvStem(nn.Module):
         return x
 
 
+class Standardize(nn.Module):
+    """(x - mean) / deviation for each feature or channel, by running statistics.
+
+    The statistics live in their own collection, and move only while it is mutable.
+    """
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        mean = self.variable(STATISTICS, "mean", jnp.zeros, x.shape[-1:], jnp.float32)
+        variance = self.variable(STATISTICS, "variance", jnp.ones, x.shape[-1:], jnp.float32)
+        count = self.variable(STATISTICS, "count", jnp.zeros, (), jnp.float32)
+        if self.is_mutable_collection(STATISTICS) and not self.is_initializing():
+            count.value = jnp.minimum(count.value + 1, _STATISTICS_MEMORY)
+            rate, rows = 1 / count.value, x.reshape(-1, x.shape[-1])
+            shift = rows.mean(0) - mean.value
+            mean.value += rate * shift
+            variance.value = (1 - rate) * (variance.value + rate * shift**2) + rate * rows.var(0)
+        return jnp.clip((x - mean.value) * jax.lax.rsqrt(variance.value + 1e-16), -10, 10)
+
+
 class Representation(nn.Module):
     """Observations `[B, ...]` to latent states."""
 
@@ -96,10 +120,6 @@ class Dynamics(nn.Module):
             return MlpBlocks(self.blocks, self.dtype)(latent, code)
         code = nn.Dense(latent.shape[-1], use_bias=False, dtype=self.dtype)(code)
         return ConvBlocks(self.blocks, self.dtype)(latent, code)
-
-
-_ACTION_PLANES = 8
-_HEAD_PLANES = 8
 
 
 class Heads(nn.Module):

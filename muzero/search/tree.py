@@ -166,7 +166,7 @@ def plant(
 
 
 def masked_logits(logits: Array, legal: Array) -> Array:
-    """Logits `[..., A]` whose softmax is 0 where illegal. They stay finite, so no NaN can follow."""
+    """Logits `[..., A]` whose softmax is 0 where illegal. They stay finite, to avoid NaN."""
     lowest = jnp.finfo(logits.dtype).min
     logits = jnp.where(legal, jnp.maximum(logits, lowest), lowest)
     return jnp.where(legal, logits - lax.stop_gradient(logits.max(-1, keepdims=True)), lowest)

@@ -102,7 +102,7 @@ class Driver(Protocol):
     def collect(
         self, state: Any, replay: Replay, weights: Weights, steps: int
     ) -> tuple[Any, Replay, Report]:
-        """Takes `steps` steps in each environment, at most `steps_per_iteration`. Consumes `replay`."""
+        """Takes up to `steps_per_iteration` steps in each environment. Consumes `replay`."""
 
 
 class HostDriver:

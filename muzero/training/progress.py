@@ -11,7 +11,7 @@ from rich.console import Console
 
 @contextlib.contextmanager
 def progress_bar(total_steps: int, show: bool) -> Iterator[Callable[[dict[str, Any]], None]]:
-    """Yields a function that takes rows of metrics. Evaluations print a line each, for log files."""
+    """Yields a function to call with each row of metrics. Evaluations also print a line."""
     console = Console(file=sys.stderr, quiet=not show, markup=False, highlight=False)
     columns = (
         progress.BarColumn(bar_width=20),

@@ -129,7 +129,8 @@ def _loop(
         if sums["clipped_targets"] and not has_warned:
             has_warned = True
             warnings.warn(
-                f"Returns exceed network.max_return={config.network.max_return:g} and are clipped. Raise it.",
+                f"Returns exceed network.max_return={config.network.max_return:g} "
+                "and are clipped. Raise it.",
                 stacklevel=3,
             )
 

@@ -1,4 +1,4 @@
-"""One iteration of training: collect, then make the gradient steps that the replay ratio asks for."""
+"""One iteration: collect, then make the gradient steps that the replay ratio asks for."""
 
 from typing import Any, NamedTuple
 
@@ -62,7 +62,7 @@ class Trainer:
         return TrainState(learner, replay, self.driver.start(env_seed))
 
     def iterate(self, state: TrainState) -> tuple[TrainState, Report, dict[str, Array]]:
-        """The next state, what happened in the environments, and the sums of the updates' metrics."""
+        """The next state, what the environments did, and the sums of the updates' metrics."""
         config = self.config
         steps = min(
             config.steps_per_iteration, (self.total_steps - state.env_steps) // config.num_envs
@@ -85,12 +85,14 @@ class Trainer:
         config = self.config
         if not self.total_steps:
             raise InputError(
-                f"env_steps={config.env_steps} is less than one step in each of num_envs={config.num_envs}."
+                f"env_steps={config.env_steps} is less than one step in each of "
+                f"num_envs={config.num_envs}."
             )
         if self._rows < self._fewest_rows:
             raise InputError(
-                f"replay.capacity={config.replay.capacity} is too small: num_envs={config.num_envs} "
-                f"environments need {self._fewest_rows} rows each, or {self._fewest_rows * config.num_envs}."
+                f"replay.capacity={config.replay.capacity} is too small: with "
+                f"num_envs={config.num_envs} it must be {self._fewest_rows * config.num_envs} "
+                "or more."
             )
         needed = sum(field.nbytes for field in blank_row(self.spec)) * self._rows * config.num_envs
         memory = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")

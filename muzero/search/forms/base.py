@@ -104,7 +104,7 @@ def map_roots(function: Callable[..., Any], tree: Tree, rule: Rule, *args: Any) 
 
 
 def stacked_edges(tree: Tree, index: Array | int) -> StackedEdges:
-    """The edges of one node of one tree, by child slot. The first free slot is the unvisited edge."""
+    """The edges of one node of one tree, by slot. The first free slot is the unvisited edge."""
     node = Node.unpack(tree.records[index])
     child = tree.children[index].astype(jnp.int32)
     slot = jnp.arange(len(child), dtype=jnp.int32)

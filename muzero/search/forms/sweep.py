@@ -16,7 +16,7 @@ from muzero.search.tree import ROOT, Tree, take, widen
 
 
 class Trail(NamedTuple):
-    """From each node `[B, N]`, the choices lead to `end`, and G(node) = reward + discount·G(end)."""
+    """From each node `[B, N]` the choices lead to `end`; G(node) = reward + discount·G(end)."""
 
     end: Array
     reward: Array

@@ -1,0 +1,27 @@
+"""List the presets, the pgx environments, or the config keys with their defaults."""
+
+import argparse
+
+import muzero_configs
+from muzero_envs.catalogue import BOARD_GAMES, SOLO_GAMES
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("what", nargs="?", choices=["targets", "keys"], default="targets")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if arguments.what == "keys":
+        from muzero.config.loading import to_yaml
+        from muzero.config.schema import Config
+
+        print(to_yaml(Config()), end="")
+        return
+    print("Presets")
+    for name, path in muzero_configs.presets().items():
+        headline = path.read_text(encoding="utf-8").partition("\n")[0].removeprefix("# ")
+        print(f"  {name:<18}{headline}")
+    print("\nEnvironment ids")
+    print("  Gymnasium         any id with Discrete actions, such as Acrobot-v1")
+    print(f"  pgx boards        {', '.join(BOARD_GAMES)}")
+    print(f"  pgx, one player   {', '.join(SOLO_GAMES)}")

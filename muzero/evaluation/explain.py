@@ -1,0 +1,123 @@
+"""One n-step target, term by term: as observed, and as the model imagines it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from muzero.agent import Agent
+from muzero.learning.targets import n_step_targets
+from muzero_envs.base import HostEnv
+
+
+class Term(NamedTuple):
+    name: str
+    weight: float
+    value: float
+
+
+class Sum(NamedTuple):
+    terms: list[Term]
+    total: float
+
+
+class Episode(NamedTuple):
+    """T steps. Entry T of `observations` and `players` is the true final one."""
+
+    observations: np.ndarray  # [T + 1, ...]
+    players: np.ndarray  # [T + 1]
+    actions: np.ndarray  # [T]
+    rewards: np.ndarray  # [T]
+    search_values: np.ndarray  # [T]
+    terminated: bool
+
+
+def explain(
+    rewards: Sequence[float],
+    values: Sequence[float],
+    players: Sequence[int],
+    *,
+    discount: float,
+    terminated: bool = False,
+    td_lambda: float = 1.0,
+    first_step: int = 0,
+) -> Sum:
+    """The target of the first of n steps, from rewards `[n]`, and values and players `[n + 1]`.
+
+    The target is linear in rewards and values, so each weight is the target of a unit input. All
+    numbers thus come from `n_step_targets` itself.
+    """
+    n = len(rewards)
+    numbers = np.concatenate([rewards, values])
+    inputs = np.vstack([numbers, np.eye(2 * n + 1)])
+    with jax.enable_x64():
+        targets = n_step_targets(
+            inputs[:, :n],
+            inputs[:, n:],
+            discount=discount,
+            n=n,
+            terminated=np.broadcast_to(terminated & (np.arange(n) == n - 1), (len(inputs), n)),
+            players=np.broadcast_to(players, (len(inputs), n + 1)),
+            td_lambda=td_lambda,
+        )
+        total, *weights = np.asarray(targets)[:, 0].tolist()
+    terms = []
+    for i in range(n):
+        terms.append(Term(f"r[{first_step + i}]", weights[i], numbers[i]))
+        if td_lambda < 1 or i == n - 1:
+            terms.append(Term(f"v[{first_step + i + 1}]", weights[n + i + 1], numbers[n + i + 1]))
+    return Sum(terms, total)
+
+
+def play_episode(agent: Agent, env: HostEnv, seed: int) -> Episode:
+    """One episode in one environment, explored as in training, with the agent in both seats."""
+    rng = np.random.default_rng(seed)
+    turn, steps = env.reset(seed), []
+    while True:
+        plan = jax.device_get(agent.plan(turn.observation, turn.legal, rng))
+        outcome, next_turn = env.step(plan.action)
+        steps.append((turn.observation, turn.player, plan.action, outcome.reward, plan.value))
+        if outcome.terminated[0] or outcome.truncated[0]:
+            break
+        turn = next_turn
+    observations, players, *rest = (np.concatenate(field) for field in zip(*steps, strict=True))
+    observations = np.concatenate([observations, outcome.observation])
+    players = np.concatenate([players, outcome.player])
+    return Episode(observations, players, *rest, terminated=bool(outcome.terminated[0]))  # type: ignore[misc]
+
+
+def observed_sum(agent: Agent, episode: Episode, step: int, n: int) -> Sum:
+    """The target that training would compute for `step`, with the run's bootstrap values."""
+    config, weights = agent.config, agent.weights
+    end = min(step + n, len(episode.actions))
+    from_search = config.targets.bootstrap == "search"
+    params = weights.params if from_search else weights.target_params
+    root = jax.jit(agent.algorithm.model.root)(params, episode.observations[step : end + 1])
+    values = np.array(root.value)
+    if from_search:  # No search ran on the final observation, which keeps the network's value.
+        searched = episode.search_values[step : end + 1]
+        values[: len(searched)] = searched
+    return explain(
+        episode.rewards[step:end].tolist(),
+        values.tolist(),
+        episode.players[step : end + 1].tolist(),
+        discount=config.discount,
+        terminated=episode.terminated and end == len(episode.actions),
+        td_lambda=config.targets.td_lambda,
+        first_step=step,
+    )
+
+
+def imagined_sum(agent: Agent, episode: Episode, step: int, n: int) -> Sum:
+    """What a search would back up along the same actions, having seen one observation."""
+    model, params = agent.algorithm.model, agent.params
+    root = jax.jit(model.root)(params, episode.observations[step : step + 1])
+    imagine, latent = jax.jit(model.step), root.embedding
+    rewards, values, players = [], [float(root.value[0])], [0]
+    for action in episode.actions[step : step + n]:
+        output, latent = jax.device_get(imagine(params, None, action[None], latent))
+        rewards.append(float(output.reward[0]))
+        values.append(float(output.value[0]))
+        players.append(players[-1] ^ int(output.discount[0] < 0))
+    return explain(rewards, values, players, discount=agent.config.discount, first_step=step)

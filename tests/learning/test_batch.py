@@ -1,0 +1,73 @@
+"""The learner's targets, from rows in replay. γ is 0.5, and the unroll is 5."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from rows import filled, row
+
+from muzero.config.schema import TargetConfig
+from muzero.learning.batch import make_batch
+from muzero.learning.replay import Windows
+
+RANDOM_ACTION = 0
+NEXT_EPISODE = [row(-7e4, 5e4, player=1), row(3e4, 9e4, truncated=True), row(1e4, final=True)] * 4
+
+
+def batch_of(rows, value_of=lambda x: x[:, 0], **settings):
+    config = TargetConfig(**dict(unroll=5, n=2) | settings)
+    replay = filled(rows + NEXT_EPISODE, capacity=32)
+    windows = Windows(replay.rows, jnp.array([0]), jnp.array([0]), config.window)
+    random_actions = jnp.full((1, 5), RANDOM_ACTION)
+    batch = make_batch(windows, jnp.array([True]), random_actions, value_of, config, 0.5)
+    return jax.tree.map(lambda x: np.asarray(x[0]).tolist(), batch)
+
+
+@pytest.mark.parametrize("bootstrap", ["target_network", "search"])
+def test_after_termination_the_state_is_absorbing(bootstrap):
+    batch = batch_of(
+        [row(100, 10), row(200, 20), row(400, 30, terminated=True)], bootstrap=bootstrap
+    )
+    assert batch.rewards == [10, 20, 30, 0, 0]
+    assert batch.values == [120, 35, 30, 0, 0, 0]
+    assert batch.known == [True] * 6
+    assert batch.searched == batch.observed == [True] * 3 + [False] * 3
+    assert batch.actions == [1, 1, 1, RANDOM_ACTION, RANDOM_ACTION]
+
+
+@pytest.mark.parametrize("bootstrap", ["target_network", "search"])
+@pytest.mark.parametrize(
+    ("settings", "values"),
+    [
+        ({}, [120, 55, 70, 80]),
+        (dict(td_lambda=0.5), [115, 137.5, 70, 80]),
+        (dict(n=4), [37.5, 55, 70, 80]),
+    ],
+)
+def test_truncation_bootstraps_from_the_final_observation(bootstrap, settings, values):
+    rows = [row(100, 10), row(200, 20), row(400, 30, truncated=True), row(80, final=True)]
+    batch = batch_of(rows, bootstrap=bootstrap, **settings)
+    assert batch.values[:4] == values
+    assert batch.known == batch.observed == [True] * 4 + [False] * 2
+    assert batch.searched == [True] * 3 + [False] * 3
+
+
+def test_a_truncated_games_final_value_belongs_to_the_opponent():
+    rows = [
+        row(0, 1),
+        row(0, 4, player=1),
+        row(0, 2, truncated=True),
+        row(16, final=True, player=1),
+    ]
+    assert batch_of(rows, n=3).values[:4] == [-2.5, 7, -6, 16]
+
+
+def test_the_horizon_is_n_at_every_unroll_step():
+    batch = batch_of([row(8 * t, 1) for t in range(9)], n=3)
+    assert batch.values == [1.75 + (k + 3) for k in range(6)]
+
+
+def test_the_config_chooses_where_bootstrap_values_come_from():
+    rows = [row(8)] * 8
+    assert batch_of(rows, lambda x: 10 * x[:, 0], bootstrap="target_network").values[0] == 20
+    assert batch_of(rows, lambda x: 10 * x[:, 0], bootstrap="search").values[0] == 2

@@ -1,0 +1,64 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from muzero.algorithms import compose, initial_params
+from muzero.config import make_config
+from muzero_envs.base import EnvSpec
+from muzero_envs.errors import InputError
+from muzero_envs.spaces import Space
+
+
+def build(space, **network):
+    spec = EnvSpec(space, num_actions=3)
+    algorithm = compose(make_config({"network": dict(width=16, channels=4) | network}), spec)
+    return algorithm.model, jax.jit(lambda: initial_params(algorithm, spec, 0))()
+
+
+def observations(space):
+    return (np.random.default_rng(0).random((5, *space.encoded_shape)) * 200).astype(space.dtype)
+
+
+@pytest.mark.parametrize(
+    ("space", "network", "latent_shape"),
+    [
+        (Space("array", (4,)), {}, (16,)),
+        (Space("array", (6, 7, 2)), dict(blocks=2), (6, 7, 4)),
+        (Space("array", (4, 84, 84), "uint8", channels_first=True), {}, (11, 11, 4)),
+        (Space("array", (10, 10)), dict(torso="conv_mlp", dtype="bfloat16"), (16,)),
+    ],
+)
+def test_the_torso_follows_the_observations_shape(space, network, latent_shape):
+    model, params = build(space, **network)
+    root = jax.jit(model.root)(params, observations(space))
+    output, latent = jax.jit(model.step)(params, None, jnp.array([0, 1, 2, 0, 1]), root.embedding)
+    assert latent.shape == root.embedding.shape == (5, *latent_shape)
+    assert latent.dtype == root.embedding.dtype == network.get("dtype", "float32")
+    assert {leaf.dtype.name for leaf in jax.tree.leaves((output, params))} == {"float32"}
+    np.testing.assert_allclose(latent.astype(float).reshape(5, -1).std(-1), 1, atol=0.02)
+    np.testing.assert_allclose(output.value, 0, atol=1e-3)
+
+
+def test_min_max_scales_each_latent_state_to_the_unit_interval():
+    space = Space("array", (4,))
+    model, params = build(space, latent_norm="min_max")
+    latent = model.advance(params, model.represent(params, observations(space)), jnp.zeros(5, int))
+    np.testing.assert_allclose(latent.min(-1), 0)
+    np.testing.assert_allclose(latent.max(-1), 1, rtol=1e-6)
+
+
+def test_running_statistics_are_those_of_all_batches_together():
+    model, params = build(Space("array", (2,)))
+    data = np.random.default_rng(0).normal([1000, 0], [5, 1e-3], size=(3, 50, 2)).astype(np.float32)
+    data[1] += [20, 1e-3]
+    for batch in data:
+        params = model.with_statistics_of(params, batch)
+    statistics = params["statistics"]["standardize"]
+    np.testing.assert_allclose(statistics["mean"], data.mean((0, 1)), rtol=1e-4)
+    np.testing.assert_allclose(statistics["variance"], data.var((0, 1)), rtol=1e-3)
+
+
+def test_convolutions_on_a_vector_are_refused():
+    with pytest.raises(InputError, match="needs a grid"):
+        build(Space("array", (4,)), torso="residual")

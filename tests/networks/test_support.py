@@ -1,0 +1,38 @@
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import muzero_configs
+from muzero.config import Config, make_config
+from muzero.networks.support import Support, inverse_transform, transform
+
+UNIT_BINS = Support(21, float(inverse_transform(jnp.float32(10))))
+
+
+def test_transform():
+    np.testing.assert_allclose(transform(jnp.array([3.0, -99.0])), [1.003, -9.099], rtol=1e-6)
+
+
+def test_two_hot():
+    weights = UNIT_BINS.two_hot(jnp.array([3.0, inverse_transform(jnp.float32(2))]))
+    np.testing.assert_allclose(weights[0, 11:13], [0.997, 0.003], atol=1e-5)
+    assert weights[1, 12] == pytest.approx(1, abs=1e-5)
+    np.testing.assert_allclose(weights.sum(-1), 1, atol=1e-6)
+
+
+def test_the_inverse_is_accurate_in_float32():
+    x = jnp.concatenate([jnp.logspace(-8, 6, 2000), -jnp.linspace(0, 1, 2000)])
+    np.testing.assert_allclose(inverse_transform(transform(x)), x, rtol=1e-6)
+
+
+def test_decoding_undoes_encoding_and_clips_at_the_limit():
+    assert UNIT_BINS.limit == pytest.approx(117.4, abs=0.1)
+    x = jnp.array([-100.0, -0.3, 0.0, 2.5, 117.0, 333.0])
+    decoded = UNIT_BINS.mean(jnp.log(UNIT_BINS.two_hot(x)))
+    np.testing.assert_allclose(decoded, jnp.minimum(x, UNIT_BINS.limit), rtol=1e-4, atol=1e-5)
+
+
+def test_the_defaults_cover_the_papers_range_and_cartpoles_preset_covers_cartpole():
+    assert Config().network.max_return >= 58_000
+    cartpole = make_config(muzero_configs.presets()["cartpole"])
+    assert cartpole.network.max_return >= 1 / (1 - cartpole.discount)

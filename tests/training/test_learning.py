@@ -1,0 +1,76 @@
+"""Whole runs on probe problems, whose right answers are known."""
+
+import jax
+import numpy as np
+import pytest
+from tiny import TINY, Cue
+
+import muzero
+from muzero_envs.probes import EndlessReward, TakeAway
+
+QUICK = {
+    "num_envs": 16,
+    "env_steps": 3200,
+    "replay.batch_size": 32,
+    "replay.capacity": 4000,
+    "optimizer.learning_rate": 0.01,
+}
+
+
+def train(env, tmp_path, **changes):
+    config = muzero.make_config(TINY, QUICK, changes)
+    return muzero.train(config, env=env, out=tmp_path, progress=False).agent
+
+
+def values(agent, observations):
+    return np.asarray(jax.jit(agent.algorithm.model.root)(agent.params, observations).value)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "backend"),
+    [("gumbel_muzero", "native"), ("gumbel_muzero", "mctx"), ("muzero", "mctx")],
+)
+def test_an_environment_with_only_reset_and_step(tmp_path, algorithm, backend):
+    train(Cue, tmp_path, algorithm=algorithm, search={"backend": backend})
+    agent = muzero.load(tmp_path)
+    agent.reset()
+    assert [agent.act(cue) for cue in (5, 6, 7)] == [-1, 0, 1]
+    assert type(agent.act(5)) is int
+    assert agent.act(5, legal=[False, False, True]) == 1
+
+
+@pytest.mark.parametrize("bootstrap", ["target_network", "search"])
+def test_a_time_limit_is_not_taken_for_the_end(tmp_path, bootstrap):
+    targets = {"bootstrap": bootstrap, "update_rate": 0.2}
+    agent = train(EndlessReward, tmp_path, discount=0.9, max_episode_steps=5, targets=targets)
+    # Taking the limit as terminal would keep it under 4.1.
+    assert values(agent, np.ones((1, 1), np.float32)) == pytest.approx(10, abs=0.5)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "search"),
+    [
+        ("gumbel_muzero", {"halving": "rounds", "form": "sweep"}),
+        ("muzero", {"q_range": "tree", "temperature": 0.3}),
+    ],
+)
+def test_self_play_learns_who_wins(tmp_path, algorithm, search):
+    agent = train(
+        TakeAway,
+        tmp_path,
+        algorithm=algorithm,
+        search=search | {"simulations": 12},
+        discount=1,
+        opening_moves=4,
+        env_steps=6400,
+        network={"max_return": 1, "width": 32},
+    )
+    stones = np.eye(8, dtype=bool)
+    assert [agent.act(stones[left]) + 1 for left in (2, 4, 5, 7)] == [2, 1, 2, 1]
+    np.testing.assert_allclose(values(agent, stones[1:]), [1, 1, -1, 1, 1, -1, 1], atol=0.4)
+
+
+def test_the_cartpole_preset_solves_cartpole(tmp_path):
+    assert (
+        muzero.train("cartpole", seed=0, out=tmp_path, progress=False).summary["eval_return"] >= 475
+    )

@@ -1,0 +1,108 @@
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from tiny import TINY
+
+import muzero
+from muzero.algorithms import compose
+from muzero.learning.learner import Weights
+from muzero.training.trainer import Trainer
+from muzero_envs.make import make_envs
+from muzero_envs.probes import TakeAway
+
+
+def trainer_for(source, **changes):
+    config = muzero.make_config(TINY, changes)
+    return Trainer(
+        config, make_envs(source, config.num_envs, config.max_episode_steps, config.opening_moves)
+    )
+
+
+def test_nothing_recompiles_at_a_reset_a_ring_wrap_a_schedule_change_or_a_short_last_iteration():
+    trainer = trainer_for(TakeAway, max_episode_steps=3)
+    state = trainer.start()
+    while state.env_steps < trainer.total_steps:
+        state, _, _ = trainer.iterate(state)
+    assert state.env_steps == 400 and (state.replay.size == state.replay.capacity).all()
+    assert trainer.learn._cache_size() == trainer.driver.collect._cache_size() == 1
+
+
+def test_a_truncated_row_is_followed_by_the_true_final_observation():
+    trainer = trainer_for(TakeAway, max_episode_steps=3)
+    state, _, _ = trainer.iterate(trainer.start())
+    rows = jax.device_get(state.replay.rows)
+    assert state.replay.size.tolist() == [10] * 4  # Eight steps, and two final rows.
+    left = rows.observation.argmax(-1)
+    for t in (2, 6):
+        assert rows.truncated[:, t].all() and rows.final[:, t + 1].all()
+        np.testing.assert_array_equal(left[:, t + 1], left[:, t] - rows.action[:, t] - 1)
+        assert (rows.player[:, t + 1] == 1).all() and (left[:, t + 2] == 7).all()
+
+
+def test_the_replay_ratio_is_windows_for_each_step_after_the_warm_up():
+    trainer = trainer_for("CartPole-v1", replay={"ratio": 0.5, "warmup_steps": 1000})
+    assert [trainer.updates_by(steps) for steps in (0, 1000, 1031, 1032, 4200)] == [0, 0, 0, 1, 100]
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+@pytest.mark.parametrize(
+    ("env", "algorithm"), [("tic_tac_toe", "muzero"), ("minatar-breakout", "gumbel_muzero")]
+)
+def test_the_training_step_lowers_for_accelerators(platform, env, algorithm, monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: platform)
+    trainer = trainer_for(env, algorithm=algorithm, opening_moves=2, network={"dtype": "bfloat16"})
+    leaves, structure = jax.tree.flatten(jax.eval_shape(lambda: trainer.start()[:3]))
+
+    @jax.jit
+    def training_step(leaves):
+        learner, replay, collection = structure.unflatten(leaves)
+        collection, replay, report = trainer.driver.collect(collection, replay, learner.weights, 8)
+        return jax.tree.leaves((trainer.learn(learner, replay, 4, 0.5), replay, collection, report))
+
+    module = jax.export.export(training_step, platforms=[platform])(leaves).mlir_module()
+    assert "convolution" in module and "bf16" in module
+    assert "callback" not in module and "xla_cpu" not in module
+
+
+def test_a_tiny_gap_in_q_is_not_stretched_into_a_confident_policy():
+    class TwoEndings:
+        """Q is 0 and 1e-6."""
+
+        def root(self, params, observation):
+            return muzero.search.RootFnOutput(
+                prior_logits=jnp.zeros((1, 2)), value=jnp.zeros(1), embedding=()
+            )
+
+        def step(self, params, key, action, embedding):
+            zero = jnp.zeros(action.shape)
+            output = dict(
+                reward=1e-6 * action,
+                discount=zero,
+                prior_logits=jnp.zeros((len(action), 2)),
+                value=zero,
+            )
+            return muzero.search.RecurrentFnOutput(**output), ()
+
+    algorithm = dataclasses.replace(
+        compose(muzero.make_config(TINY), TakeAway().spec), model=TwoEndings()
+    )
+    weights = Weights(None, None, return_scale=jnp.float32(1))
+    plan = algorithm.plan(weights, jax.random.key(0), None, jnp.ones((1, 2), bool), jnp.float32(1))
+    np.testing.assert_allclose(plan.policy, 0.5, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        (dict(env_steps=3), "less than one step in each"),
+        (dict(replay={"capacity": 8}), "capacity=8 is too small"),
+        (dict(env_steps=10**12, replay={"capacity": 10**9}), r"Replay needs \d+\.\d GB"),
+        (dict(algorithm="gumbel"), "nearest is 'gumbel_muzero'"),
+    ],
+)
+def test_impossible_settings_are_refused_before_anything_is_allocated(changes, message):
+    with pytest.raises(muzero.InputError, match=message):
+        trainer_for("go_19x19", **changes)
