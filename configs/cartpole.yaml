@@ -1,9 +1,26 @@
+# Gymnasium's CartPole-v1, solved in seconds on a laptop.
 env: CartPole-v1
 env_steps: 20000
-num_envs: 16
-network: {width: 64, bins: 41, max_return: 400}
-search: {simulations: 8}
-targets: {unroll: 5, n: 50}
-replay: {batch_size: 64, ratio: 6}
-loss: {consistency: 5, entropy: 0.1}
-evaluation: {count: 2, episodes: 16}
+num_envs: 8                 # Few environments, so that new episodes reach the learner soon.
+steps_per_iteration: 16
+network:
+  width: 64
+  bins: 41
+  max_return: 400           # Returns reach 1 / (1 - 0.997) = 333.
+search:
+  simulations: 8
+  min_q_range: 0.03         # One push changes the value very little.
+targets:
+  n: 15
+  update_rate: 0.2
+replay:
+  batch_size: 64
+  ratio: 5
+optimizer:
+  learning_rate: 5e-3
+loss:
+  consistency: 5
+  entropy: 0.4              # Keeps trying the action that would reverse a drift.
+evaluation:
+  count: 4
+  episodes: 8

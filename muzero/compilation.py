@@ -9,7 +9,7 @@ from jax.experimental.compilation_cache import compilation_cache
 
 def use_compilation_cache() -> None:
     """Caches in the user's cache folder, unless the user has set up or switched off JAX's cache."""
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         folder = platformdirs.user_cache_path("muzero") / "jax"
         compilation_cache.set_cache_dir(str(folder))
         compilation_cache.reset_cache()  # JAX decides at its first compilation, which may be past.

@@ -1,5 +1,6 @@
 """Gymnasium environments, in any of the three autoreset modes."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -91,7 +92,8 @@ def vectorise(envs: Sequence[Any], episode_limit: int | None) -> GymnasiumEnv:
             return env
         return gym.wrappers.TimeLimit(env, episode_limit or DEFAULT_EPISODE_LIMIT)
 
-    return GymnasiumEnv(SyncVectorEnv([lambda env=env: limited(env) for env in envs], copy=False))  # type: ignore[misc]
+    makers = [functools.partial(limited, env) for env in envs]
+    return GymnasiumEnv(SyncVectorEnv(makers, copy=False))
 
 
 def _has_time_limit(env: gym.Env) -> bool:

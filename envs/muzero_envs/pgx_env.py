@@ -44,4 +44,4 @@ class PgxEnv(PureEnv):
 @functools.cache
 def make_pgx(env_id: str) -> PgxEnv:
     """One instance for each id, so that compiled functions are shared."""
-    return PgxEnv(pgx.make(env_id))  # type: ignore[arg-type]
+    return PgxEnv(pgx.make(env_id))

@@ -128,7 +128,7 @@ def _simulator(shape: Shape, weights: Weights, logit_scale: float) -> Model:
     """A pgx game's true rules, with a two-layer network on its observations."""
     import pgx
 
-    game = pgx.make(shape.model)  # type: ignore[arg-type]
+    game = pgx.make(shape.model)
 
     def recurrent_fn(params: Any, key: Array, action: Array, state: Any) -> tuple[Any, Any]:
         mover = state.current_player

@@ -115,9 +115,7 @@ def _of_run(arguments: argparse.Namespace) -> dict[str, "Sum"]:
 
     ending = "terminated" if episode.terminated else "truncated"
     print(f"{env_id}: step {step} of an episode that {ending} after {length} steps")
-    print(
-        f"actions {' '.join(str(a + agent.spec.first_action) for a in episode.actions[step : step + n])}"
-    )
+    print("actions", *episode.actions[step : step + n] + agent.spec.first_action)
     print(
         f"n = {n}, discount = {config.discount:g}, lambda = {config.targets.td_lambda:g}, "
         f"bootstrap = {config.targets.bootstrap}"

@@ -81,10 +81,10 @@ def play_episode(agent: Agent, env: HostEnv, seed: int) -> Episode:
         if outcome.terminated[0] or outcome.truncated[0]:
             break
         turn = next_turn
-    observations, players, *rest = (np.concatenate(field) for field in zip(*steps, strict=True))
+    observations, players, actions, rewards, values = map(np.concatenate, zip(*steps, strict=True))
     observations = np.concatenate([observations, outcome.observation])
     players = np.concatenate([players, outcome.player])
-    return Episode(observations, players, *rest, terminated=bool(outcome.terminated[0]))  # type: ignore[misc]
+    return Episode(observations, players, actions, rewards, values, bool(outcome.terminated[0]))
 
 
 def observed_sum(agent: Agent, episode: Episode, step: int, n: int) -> Sum:

@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from muzero.networks.convolution import conv3x3
+
 STATISTICS = "statistics"
 _STATISTICS_MEMORY = 1000  # In updates.
 _ACTION_PLANES = 8
@@ -41,8 +43,8 @@ class ConvBlocks(nn.Module):
         channels = x.shape[-1]
         for block in range(self.blocks):
             hidden = nn.LayerNorm(dtype=self.dtype)(x) if block else x
-            hidden = nn.relu(nn.Conv(channels, (3, 3), dtype=self.dtype)(hidden) + extra)
-            x = x + nn.Conv(channels, (3, 3), dtype=self.dtype)(hidden)
+            hidden = nn.relu(conv3x3(channels, self.dtype)(hidden) + extra)
+            x = x + conv3x3(channels, self.dtype)(hidden)
         return x
 
 
@@ -55,9 +57,9 @@ class ConvStem(nn.Module):
     @nn.compact
     def __call__(self, x: Array) -> Array:
         if max(x.shape[1:3]) <= _LARGEST_SIDE:
-            return nn.relu(nn.Conv(self.channels, (3, 3), dtype=self.dtype)(x))
+            return nn.relu(conv3x3(self.channels, self.dtype)(x))
         while max(x.shape[1:3]) > _LARGEST_SIDE:
-            x = nn.relu(nn.Conv(self.channels, (3, 3), strides=2, dtype=self.dtype)(x))
+            x = nn.relu(conv3x3(self.channels, self.dtype, stride=2)(x))
         return x
 
 

@@ -11,9 +11,10 @@ from jax import Array, lax
 from mctx import RecurrentFnOutput
 
 from muzero.search.forms import Form
-from muzero.search.frontier import Opening, open_next
+from muzero.search.frontier import Opening, action_bits, open_next
+from muzero.search.growth import Growth
 from muzero.search.rules import Rule
-from muzero.search.tree import IDLE, NEW, ROOT, Tree, fresh_node, put, take
+from muzero.search.tree import NEW, ROOT, Tree, put, take
 from muzero.search.varying import varying
 
 Step = Callable[[Array, Array, Any], tuple[RecurrentFnOutput, Any]]
@@ -67,44 +68,39 @@ class Engine:
         leaf = self.form.descend(tree, rule, first, max_depth)
 
         opening = opener(tree, leaf.parent)
-        action = opening.action if leaf.action is None else leaf.action
+        action = opening.tie_key & action_bits(tree.num_actions)
         is_new = leaf.child == NEW
         next_free = jnp.asarray(done + 1, jnp.int32)
-        index = jnp.where(
-            is_new, next_free + jnp.arange(action.shape[1], dtype=jnp.int32), leaf.child
-        )
-        edge = dict(action=action, logit=opening.logit, prior=opening.prior)
-        if revisits:
-            known = tree.node(jnp.maximum(leaf.child, ROOT))
-            edge = {
-                name: jnp.where(is_new, new, getattr(known, name)) for name, new in edge.items()
-            }
-            edge["visits"] = jnp.where(is_new, 1.0, known.visits + 1)
+        new_nodes = next_free + jnp.arange(action.shape[1], dtype=jnp.int32)
+        node = jnp.where(is_new, new_nodes, leaf.child)
+        if leaf.action is not None:
+            action = leaf.action
+        elif revisits:
+            action = jnp.where(is_new, action, tree.node(jnp.maximum(node, ROOT)).action)
 
-        output, embedding = self._evaluate(tree, key, leaf.parent, edge["action"])
-        node = fresh_node(
-            output.value,
-            parent=leaf.parent,
-            depth=opening.parent.depth + 1,
-            reward=output.reward,
-            discount=output.discount,
-            **edge,
-        )
+        output, embedding = self._evaluate(tree, key, leaf.parent, action)
 
         def store(array: Array, rows: Array) -> Array:
             if revisits:
-                return put(array, rows, index)
+                return put(array, rows, node)
             return lax.dynamic_update_slice_in_dim(array, rows.astype(array.dtype), next_free, 1)
 
-        opened = jnp.where(is_new, leaf.parent, IDLE)
-        changed = jnp.concatenate([opening.parent.pack(), node.pack()], axis=1)
         tree = tree._replace(
-            records=put(tree.records, changed, jnp.concatenate([opened, index], axis=1)),
-            children=put(tree.children, index, opened, opening.slot),
             logits=store(tree.logits, output.prior_logits),
             embeddings=jax.tree.map(store, tree.embeddings, embedding),
         )
-        return self.form.back_up(tree, leaf, index)
+        growth = Growth(
+            parent=leaf.parent,
+            node=node,
+            is_new=is_new,
+            action=action,
+            opening=opening,
+            root_prior=take(tree.root_prior, action),
+            reward=output.reward.astype(jnp.float32),
+            discount=output.discount.astype(jnp.float32),
+            value=output.value.astype(jnp.float32),
+        )
+        return self.form.back_up(tree, growth, leaf.trail)
 
     def _evaluate(
         self, tree: Tree, key: Array, parent: Array, action: Array

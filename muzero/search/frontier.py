@@ -10,17 +10,19 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from muzero.search import noise
-from muzero.search.tree import ROOT, Node, Tree, take
+from muzero.search.tree import ROOT, Tree, take
 
 
 class Opening(NamedTuple):
-    """The edges that W simulations are about to add. All fields are `[B, W]`."""
+    """The actions that W simulations are about to try. All fields are `[B, W]`."""
 
-    action: Array
+    tie_key: Array
     logit: Array
-    prior: Array
-    slot: Array
-    parent: Node  # As it will be once the edge exists.
+    next_logit: Array  # Of the best action that is left after this one.
+    unvisited_weight: Array
+    # Only where several children join one parent at once:
+    slot: Array | None = None
+    num_children: Array | None = None
 
 
 def tie_keys(salt: Array | None, node_index: Array, num_actions: int) -> Array:
@@ -57,34 +59,23 @@ def open_next(tree: Tree, index: Array) -> Opening:
     unvisited = after(parent.last_logit, parent.last_tie_key)
     logit = unvisited.max(-1)
     key = jnp.where(unvisited == logit[..., None], keys, jnp.iinfo(jnp.int32).max).min(-1)
-    action = key & action_bits(tree.num_actions)
 
     remaining = after(logit, key)
     next_logit = remaining.max(-1)
     finite_next = jnp.maximum(next_logit, jnp.finfo(jnp.float32).min)
     weight = jnp.exp(remaining - finite_next[..., None]).sum(-1)
-    ratio = jnp.exp(next_logit - logit)
-    prior = jnp.where(parent.num_children == 0, 1 / (1 + ratio * weight), parent.next_prior)
-    prior = jnp.where(index == ROOT, take(tree.root_prior, action), prior)
-    opened = parent._replace(
-        num_children=parent.num_children + 1,
-        last_tie_key=key,
-        last_logit=logit,
-        next_logit=next_logit,
-        next_prior=prior * ratio,
-        unvisited_weight=weight,
-    )
-    return Opening(action, logit, prior, parent.num_children, opened)
+    return Opening(key, logit, next_logit, weight)
 
 
 def open_root(tree: Tree, index: Array) -> Opening:
     """Opens a childless root's best W actions at once. It will open no others."""
     logit, action = lax.top_k(tree.logits[:, ROOT], index.shape[1])
-    parent = tree.node(index)
-    num_children = (logit > -jnp.inf).sum(-1, keepdims=True)
-    opened = parent._replace(
-        num_children=jnp.broadcast_to(num_children, index.shape),
+    num_children = (logit > -jnp.inf).sum(-1, keepdims=True, dtype=jnp.int32)
+    return Opening(
+        tie_key=action,
+        logit=logit,
         next_logit=jnp.full_like(logit, -jnp.inf),
+        unvisited_weight=jnp.zeros_like(logit),
+        slot=jnp.broadcast_to(jnp.arange(index.shape[1], dtype=jnp.int32), index.shape),
+        num_children=jnp.broadcast_to(num_children, index.shape),
     )
-    slot = jnp.broadcast_to(jnp.arange(index.shape[1]), index.shape)
-    return Opening(action, logit, take(tree.root_prior, action), slot, opened)

@@ -99,7 +99,8 @@ class GumbelPlanner:
             action = edges.best_position(finalists.at_root(edges))
             return action, policy, improved_value(policy, edges)
 
-        return Plan(*map_roots(conclude, tree, rule, legal), tree)
+        action, policy, value = map_roots(conclude, tree, rule, legal)
+        return Plan(action, policy, value, tree)
 
 
 def improved_value(policy: Array, edges: StackedEdges) -> Array:

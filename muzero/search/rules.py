@@ -32,7 +32,8 @@ class Puct(NamedTuple):
         value = self.qtransform(edges)
         return lambda edge: value(edge) + exploration * edge.prior / (edge.visits + 1)
 
-    at_root = below_root
+    def at_root(self, edges: Edges) -> Score:
+        return self.below_root(edges)
 
 
 class Gumbel(NamedTuple):

@@ -130,7 +130,8 @@ class HostDriver:
             self._config.steps_per_iteration - steps
         )
         stacked = jax.tree.map(lambda *fields: np.stack(fields), *taken)
-        return (turn, rng), *self._record(replay, weights, stacked)
+        replay, report = self._record(replay, weights, stacked)
+        return (turn, rng), replay, report
 
 
 class PureDriver:

@@ -105,7 +105,7 @@ def load(path: str | os.PathLike[str], checkpoint: Which = "latest") -> Agent:
 
     use_compilation_cache()
     params = jax.eval_shape(lambda: initial_params(compose(config, spec), spec, 0))
-    expected = Weights(params, params, jax.ShapeDtypeStruct((), jnp.float32))._asdict()
+    expected = Weights(params, params, jnp.float32(0))._asdict()
     blank = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), expected)
     try:
         with ocp.StandardCheckpointer() as checkpointer:

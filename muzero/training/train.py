@@ -62,7 +62,7 @@ def train(
     """
     started = time.perf_counter()
     if callable(target):
-        target, env = {}, target
+        env, target = target, dict[str, Any]()
     extra: dict[str, Any] = {} if seed is None else {"seed": seed}
     if env is not None:
         extra["env"] = env if isinstance(env, str) else None

@@ -9,8 +9,9 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from muzero.search.edges import Edge, StackedEdges, edge_to, unvisited_edge
+from muzero.search.growth import Growth
 from muzero.search.rules import Rule
-from muzero.search.tree import NEW, ROOT, Node, Tree
+from muzero.search.tree import IDLE, NEW, ROOT, Node, Tree, put
 from muzero.search.varying import varying
 
 
@@ -55,8 +56,20 @@ class Form(ABC):
         """
 
     @abstractmethod
-    def back_up(self, tree: Tree, leaf: Leaf, index: Array) -> Tree:
-        """Adds the values of the nodes at `index` `[B, W]` to their ancestors. Skips IDLE."""
+    def back_up(self, tree: Tree, growth: Growth, trail: Any) -> Tree:
+        """Writes the evaluated leaves, and adds their values to all their ancestors."""
+
+
+def attach(tree: Tree, growth: Growth) -> Tree:
+    """Writes the leaves and their parents' records, for the whole batch at once."""
+    parent, before = tree.node(growth.parent), tree.node(jnp.maximum(growth.node, ROOT))
+    grown = jnp.where(growth.is_new, growth.parent, IDLE)
+    grown_parent = growth.grown_parent(parent)
+    records = [grown_parent.pack(), growth.leaf(parent, before).pack()]
+    return tree._replace(
+        records=put(tree.records, jnp.hstack(records), jnp.hstack([grown, growth.node])),
+        children=put(tree.children, growth.node, grown, growth.slot(grown_parent)),
+    )
 
 
 def walk_down(
@@ -91,7 +104,9 @@ def split_rule(rule: Rule, batch: int) -> tuple[list[Array], Callable[[list[Arra
 
     def rebuild(entries: list[Array]) -> Rule:
         remaining = iter(entries)
-        return structure.unflatten([leaf if fixed else next(remaining) for leaf, fixed in pairs])
+        return jax.tree.unflatten(
+            structure, [leaf if fixed else next(remaining) for leaf, fixed in pairs]
+        )
 
     return arrays, rebuild
 

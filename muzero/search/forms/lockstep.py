@@ -1,6 +1,7 @@
 """The form for large trees on an accelerator: the whole batch moves one level at a time."""
 
 import functools
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,11 +10,13 @@ from jax import Array, lax
 from muzero.search.forms.base import (
     Form,
     Leaf,
+    attach,
     map_roots,
     stacked_choice,
     stacked_root_choice,
     walk_down,
 )
+from muzero.search.growth import Growth
 from muzero.search.rules import Rule
 from muzero.search.tree import IDLE, ROOT, Tree, put, widen
 
@@ -27,7 +30,9 @@ class Lockstep(Form):
 
         return map_roots(descend_one, tree, rule, first)
 
-    def back_up(self, tree: Tree, leaf: Leaf, index: Array) -> Tree:
+    def back_up(self, tree: Tree, growth: Growth, trail: Any) -> Tree:
+        tree, index = attach(tree, growth), growth.node
+
         def with_bounds(tree: Tree, q: Array, counts: Array) -> Tree:
             low, high = jnp.where(counts, q, jnp.inf), jnp.where(counts, q, -jnp.inf)
             return tree._replace(q_bounds=widen(tree.q_bounds, low.min(-1), high.max(-1)))
@@ -44,7 +49,7 @@ class Lockstep(Form):
 
         runs = index >= 0
         leaf_q = tree.node(jnp.maximum(index, ROOT)).q
-        path = with_bounds(tree, leaf_q, runs), leaf.parent, jnp.where(runs, leaf_q, 0.0)
+        path = with_bounds(tree, leaf_q, runs), growth.parent, jnp.where(runs, leaf_q, 0.0)
         tree, _, value = lax.while_loop(lambda path: (path[1] > ROOT).any(), step, path)
         root_index = jnp.full_like(index[:, :1], ROOT)
         count = runs.sum(-1, keepdims=True, dtype=jnp.float32)

@@ -6,7 +6,9 @@ every action, and dense copies of the edge statistics are kept up to date along 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
+import jax
 import jax.numpy as jnp
 import mctx
 from jax import Array, lax
@@ -14,6 +16,7 @@ from jax import Array, lax
 from muzero.search.edges import Score, StackedEdges
 from muzero.search.forms.base import Form, Leaf, map_roots
 from muzero.search.frontier import tie_keys
+from muzero.search.growth import Growth
 from muzero.search.mctx_tree import as_mctx_tree, dense_edges, edge_fields, edges_at, prior_logits
 from muzero.search.rules import Rule
 from muzero.search.tree import ROOT, Tree, put, take
@@ -48,13 +51,13 @@ class Mirrored(Form):
             start = follow(jnp.int32(ROOT), root, rule.at_root(root)), jnp.int32(1)
             continues = lambda path: (path[0].child >= 0) & (path[1] < max_depth)  # noqa: E731
             leaf, _ = lax.while_loop(continues, step, varying(start, like=start))
-            return Leaf(*(field[None] for field in leaf[:3]))
+            return jax.tree.map(lambda field: field[None], leaf)
 
         return map_roots(descend_one, tree, rule)
 
-    def back_up(self, tree: Tree, leaf: Leaf, index: Array) -> Tree:
+    def back_up(self, tree: Tree, growth: Growth, trail: Any) -> Tree:
         edges, logits = tree.mirror
-        tree = self.statistics.back_up(tree._replace(mirror=None), leaf, index)
+        tree = self.statistics.back_up(tree._replace(mirror=None), growth, trail)
 
         def copy_edge(edges: dict[str, Array], at: Array) -> tuple[dict[str, Array], Array]:
             node = tree.node(at)
@@ -65,12 +68,12 @@ class Mirrored(Form):
             return edges, jnp.maximum(node.parent, ROOT)
 
         # Above the leaf, only visits and values have changed.
-        edges, parent = copy_edge(edges, index)
+        edges, parent = copy_edge(edges, growth.node)
         changing = {name: edges[name] for name in ("children_visits", "children_values")}
         changing, _ = lax.while_loop(
             lambda path: (path[1] > ROOT).any(), lambda path: copy_edge(*path), (changing, parent)
         )
-        logits = put(logits, take(tree.logits, index), index)
+        logits = put(logits, take(tree.logits, growth.node), growth.node)
         return tree._replace(mirror=(edges | changing, logits))
 
     def _edges(self, tree: Tree, index: Array) -> StackedEdges:

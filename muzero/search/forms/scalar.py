@@ -1,6 +1,12 @@
 """The CPU's form: one root at a time, in scalar loops that compile to a single native function.
 
 No root waits for the deepest path in the batch, and a node costs as much as it has children.
+
+Three rules keep XLA from copying the tree or splitting a loop up, either of which is many times
+slower. tests/search/test_transformations.py checks the compiled result.
+  * A loop's body writes once to one large array.
+  * Nothing that was read before a write is used after it: it is read again.
+  * Within a loop's body, each access to a large array depends on the one before.
 """
 
 import functools
@@ -14,6 +20,7 @@ from jax.experimental.xla_metadata import set_xla_metadata
 
 from muzero.search.edges import Edge, LoopedEdges, edge_to
 from muzero.search.forms.base import Form, Leaf, split_rule, walk_down
+from muzero.search.growth import Growth
 from muzero.search.rules import Rule
 from muzero.search.tree import ROOT, Node, Tree, as_word, widen
 from muzero.search.varying import varying
@@ -28,10 +35,10 @@ class Scalar(Form):
         ends = _as_one_kernel(descend)(tree.records, tree.children, tree.q_bounds, arrays, first)
         return Leaf(ends[..., 0], ends[..., 1])
 
-    def back_up(self, tree: Tree, leaf: Leaf, index: Array) -> Tree:
-        back_up = _as_one_kernel(_back_up, updates=2)
-        records, q_bounds = back_up(tree.records, tree.q_bounds, index)
-        return tree._replace(records=records, q_bounds=q_bounds)
+    def back_up(self, tree: Tree, growth: Growth, trail: Any) -> Tree:
+        back_up = _as_one_kernel(_back_up, updates=3)
+        records, children, q_bounds = back_up(tree.records, tree.children, tree.q_bounds, growth)
+        return tree._replace(records=records, children=children, q_bounds=q_bounds)
 
 
 def _descend(
@@ -74,32 +81,59 @@ def _descend(
     return _for_each_simulation(simulate, (len(records), width), ends)
 
 
-def _back_up(records: Array, q_bounds: Array, leaves: Array) -> tuple[Array, Array]:
-    """Climbs from each leaf to the root, with G ← r + d·G along each edge."""
+def _back_up(
+    records: Array, children: Array, q_bounds: Array, growths: Growth
+) -> tuple[Array, Array, Array]:
+    """Attaches each leaf and climbs from it to the root, with G ← r + d·G along each edge."""
+
+    def growth_at(root: Array, lane: Array) -> Growth:
+        return jax.tree.map(lambda field: _read(field, root, lane), growths)
+
+    def write_leaf(root: Array, lane: Array, records: Array) -> Array:
+        growth = growth_at(root, lane)
+        parent = _read_node(records, root, growth.parent)
+        # The condition always holds, and orders the reads. IDLE is clamped to the root.
+        before = _read_node(records, root, lax.select(parent.depth >= 0, growth.node, lane))
+        record = jnp.where(growth.node >= 0, growth.leaf(parent, before).pack(), before.pack())
+        return _write(records, record, root, growth.node)
+
+    def grow_parent(root: Array, lane: Array, records: Array) -> Array:
+        growth = growth_at(root, lane)
+        parent = growth.grown_parent(_read_node(records, root, growth.parent))
+        return _write(records, parent.pack(), root, growth.parent)
+
+    def list_child(root: Array, lane: Array, children: Array) -> Array:
+        growth = growth_at(root, lane)
+        place = root, growth.parent, growth.slot(_read_node(records, root, growth.parent))
+        listed = _read(children, *place)
+        child = jnp.where(growth.is_new, growth.node.astype(listed.dtype), listed)
+        return _write(children, child, *place)
 
     def climb(root: Array, lane: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         records, q_bounds = state
 
-        def step(path: tuple[Array, ...]) -> tuple[Array, ...]:
+        def step(path: Any) -> Any:
             records, index, value, low, high = path
             node = _read_node(records, root, index).with_returns(value)
             words = jnp.stack([as_word(node.value), as_word(node.visits)])
             records = _write(records, words, root, index, offset=_VALUE_WORD)
-            # Reading back what was written lets the compiler update `records` in place.
             node = _read_node(records, root, index)
             has_edge = node.parent >= 0
             low = lax.select(has_edge, lax.min(low, node.q), low)
             high = lax.select(has_edge, lax.max(high, node.q), high)
             return records, node.parent, node.reward + node.discount * value, low, high
 
-        # An IDLE index is clamped to the root, whose parent ends the climb before it starts.
-        leaf = _read_node(records, root, _read(leaves, root, lane))
+        leaf = _read_node(records, root, growth_at(root, lane).node)
         low, high = (jnp.where(leaf.parent >= 0, leaf.q, end) for end in (jnp.inf, -jnp.inf))
         path = records, leaf.parent, leaf.q, low, high
         records, _, _, low, high = lax.while_loop(lambda path: path[1] >= 0, step, path)
         return records, _write(q_bounds, widen(_read(q_bounds, root), low, high), root)
 
-    return _for_each_simulation(climb, leaves.shape, (records, q_bounds))
+    shape = growths.node.shape
+    for write in (write_leaf, grow_parent):
+        records = _for_each_simulation(write, shape, records)
+    records, q_bounds = _for_each_simulation(climb, shape, (records, q_bounds))
+    return records, _for_each_simulation(list_child, shape, children), q_bounds
 
 
 def _for_each_simulation(step: Callable[..., Any], shape: tuple[int, ...], state: Any) -> Any:
@@ -126,7 +160,7 @@ def _read_node(records: Array, root: Array, index: Array) -> Node:
 
 def _write(array: Array, row: Array, *index: Array, offset: int = 0) -> Array:
     row = row.reshape((1,) * len(index) + row.shape)
-    start = *index, jnp.int32(offset)
+    start = index if row.ndim == len(index) else (*index, jnp.int32(offset))
     return lax.dynamic_update_slice(array, row, start, allow_negative_indices=False)
 
 
@@ -150,7 +184,7 @@ def _as_one_kernel(function: Callable[..., Any], updates: int = 0) -> Callable[.
     def kernel(*args: Any) -> Any:
         results, structure = jax.tree.flatten(search_kernel(*args)[0])
         results[0] = set_xla_metadata(results[0], xla_cpu_small_call="true", inlineable="false")
-        return structure.unflatten(results)
+        return jax.tree.unflatten(structure, results)
 
     @kernel.def_vmap
     def with_longer_batch(size: int, mapped: list[Any], *args: Any) -> tuple[Any, Any]:

@@ -4,13 +4,21 @@ No loop depends on the data, so the device never waits for the host. Every node 
 once, and pointer doubling follows those choices to their ends in log₂(depth) gathers.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from muzero.search.forms.base import Form, Leaf, map_roots, stacked_choice, stacked_root_choice
+from muzero.search.forms.base import (
+    Form,
+    Leaf,
+    attach,
+    map_roots,
+    stacked_choice,
+    stacked_root_choice,
+)
+from muzero.search.growth import Growth
 from muzero.search.rules import Rule
 from muzero.search.tree import ROOT, Tree, take, widen
 
@@ -54,13 +62,15 @@ class Sweep(Form):
         child = jnp.where(start == ROOT, first, take(choice, parent))
         return Leaf(parent, child, trail=(trail, start))
 
-    def back_up(self, tree: Tree, leaf: Leaf, index: Array) -> Tree:
-        trail, start = leaf.trail
+    def back_up(self, tree: Tree, growth: Growth, trail: Any) -> Tree:
+        tree, index = attach(tree, growth), growth.node
+
+        trail, start = trail
         runs = index >= 0
         leaf_q = tree.node(jnp.maximum(index, ROOT)).q
 
         # A node is on a simulation's path exactly if its trail ends where that simulation did.
-        passes = (trail.end[:, :, None] == leaf.parent[:, None]) & runs[:, None]  # [B, N, W]
+        passes = (trail.end[:, :, None] == growth.parent[:, None]) & runs[:, None]  # [B, N, W]
         at_end = jnp.where(passes, leaf_q[:, None], 0.0).sum(-1)
         returns = trail.reward + trail.discount * at_end
         count = passes.sum(-1, dtype=jnp.float32)

@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Everything that needs a GPU or TPU: the benchmark, real training and the tests.
+# Usage: experiments/accelerator.sh [results folder], with the cuda or tpu extra and dev installed.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+out=${1:-experiments/results/accelerator}
+mkdir -p "$out"
+
+python -c "import jax; assert jax.default_backend() != 'cpu', 'JAX finds no accelerator'"
+python -m muzero bench --suite large --json > "$out/bench.json"
+python experiments/halving.py | tee "$out/halving.md"
+for preset in cartpole tic_tac_toe minatar_breakout; do
+    python experiments/train_preset.py "$preset" --results "$out/training.jsonl"
+done
+# The tests compare with float32 references, which a GPU's default TF32 products would miss.
+JAX_DEFAULT_MATMUL_PRECISION=highest python -m pytest
