@@ -1,6 +1,6 @@
 # MinAtar Breakout, with acting, replay and learning all compiled.
 env: minatar-breakout
-env_steps: 700000
+env_steps: 1200000
 num_envs: 64
 discount: 0.99
 network:
@@ -19,7 +19,7 @@ targets:
 replay:
   capacity: 50000
   batch_size: 128
-  ratio: 2
+  ratio: 3
 loss:
   consistency: 0
   entropy: 0.02

@@ -147,7 +147,7 @@ def _simulator(shape: Shape, weights: Weights, logit_scale: float) -> Model:
     state = jax.jit(jax.vmap(game.init))(jax.random.split(jax.random.key(0), shape.batch))
     # Few of a board's features are set, so these weights are not scaled by their number.
     params = dict(
-        torso=weights(state.observation[0].size, shape.width, fan_in=16),
+        torso=weights(state.observation[0].size, shape.width, fan_in=2),
         heads=weights(shape.width, state.legal_action_mask.shape[1] + 2),
     )
     return params, state, recurrent_fn

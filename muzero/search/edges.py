@@ -131,7 +131,8 @@ class StackedEdges(NamedTuple):
             return tuple(lax.select(first, x, y) for x, y in zip(a, b, strict=True))
 
         scores = _if_allowed(score, self.edges)
-        entries = jnp.where(jnp.isnan(scores), -jnp.inf, scores), self.tie_keys, labels
+        scores = jnp.where(jnp.isnan(scores), jnp.finfo(jnp.float32).min, scores)  # Beats illegal.
+        entries = scores, self.tie_keys, labels
         worst = jnp.float32(-jnp.inf), jnp.int32(jnp.iinfo(jnp.int32).max), jnp.int32(NEW)
         entries, worst = varying((entries, worst), like=entries)
         return lax.reduce(entries, worst, better, (0,))[2]

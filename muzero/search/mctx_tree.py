@@ -20,6 +20,7 @@ def edge_fields(nodes: Node, index: Array) -> dict[str, Array]:
     )
 
 
+@jax.jit
 def dense_edges(tree: Tree) -> dict[str, Array]:
     """`edge_fields` of the whole tree, each `[B, N, A]`."""
     nodes = tree.nodes

@@ -29,6 +29,7 @@ def random_words(key: Array, shape: tuple[int, ...], stream: int) -> Array:
     return scramble(scramble(counter + first) + scramble(second + jnp.uint32(stream)))
 
 
+@jax.jit
 def dirichlet(key: Array, alpha: Number, legal: Array) -> Array:
     """`[B, A]` one draw from Dir(alpha) over each row's legal actions.
 

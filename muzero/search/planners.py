@@ -112,6 +112,7 @@ def improved_value(policy: Array, edges: StackedEdges) -> Array:
     return policy @ jnp.where(edges.edges.visited, edges.edges.q, fill)
 
 
+@jax.jit
 def sample_by_temperature(key: Array, policy: Array, temperature: Number) -> Array:
     """Draws actions `[B]` in proportion to policy^(1/T). An action of weight 0 is never drawn."""
     logits = jnp.log(policy / policy.max(-1, keepdims=True)) / jnp.maximum(temperature, _TINY)

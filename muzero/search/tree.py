@@ -9,6 +9,7 @@ Conventions, shared with the n-step targets:
   * Axes: B batch, N nodes, A actions, C child slots, W simulations that run side by side.
 """
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -117,6 +118,7 @@ class Tree(NamedTuple):
         return Node.unpack(take(self.records, index))
 
 
+@functools.partial(jax.jit, static_argnames="num_simulations")
 def plant(
     value: Array,
     embedding: Any,

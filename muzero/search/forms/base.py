@@ -118,6 +118,7 @@ def map_roots(function: Callable[..., Any], tree: Tree, rule: Rule, *args: Any) 
     return jax.vmap(per_root)(tree, arrays, *args)
 
 
+@jax.jit
 def stacked_edges(tree: Tree, index: Array | int) -> StackedEdges:
     """The edges of one node of one tree, by slot. The first free slot is the unvisited edge."""
     node = Node.unpack(tree.records[index])

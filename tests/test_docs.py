@@ -1,0 +1,48 @@
+"""The docs' examples run, and their tables match the code."""
+
+import functools
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import yaml
+
+from muzero.cli import main
+from muzero.config.loading import setting_keys
+from muzero.config.schema import Config
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(language):
+    pattern = re.compile(rf"^```{language}\n(.*?)^```", re.DOTALL | re.MULTILINE)
+    found = [
+        (page.name, code) for page in PAGES for code in pattern.findall(page.read_text("utf-8"))
+    ]
+    return [pytest.param(code, id=name) for name, code in found]
+
+
+@pytest.mark.parametrize("code", blocks("python"))
+def test_python_examples_run(code, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(code, {})
+
+
+@pytest.mark.parametrize("transcript", blocks("console"))
+def test_transcripts_are_what_the_command_prints(transcript, capsys):
+    command, _, output = transcript.partition("\n")
+    assert main(shlex.split(command.removeprefix("$ muzero"))) == 0
+    assert capsys.readouterr().out.split() == output.split()
+
+
+def test_the_reference_lists_every_key_with_its_default():
+    text = (ROOT / "docs/configuration.md").read_text("utf-8")
+    listed = {
+        key: yaml.safe_load(value)
+        for key, value in re.findall(r"^\| `(\S+)` \| `(\S+)`", text, re.M)
+    }
+    assert listed == {
+        key: functools.reduce(getattr, key.split("."), Config()) for key in setting_keys()
+    }
