@@ -10,6 +10,9 @@ network:
 search:
   simulations: 8
   min_q_range: 0.03         # One push changes the value very little.
+  gumbel_scale: 4           # With less noise, a few seeds settle for drifting off the track.
+  temperature: 1.3          # These two do the same for algorithm=muzero.
+  dirichlet_fraction: 0.5
 targets:
   n: 15
   update_rate: 0.2
@@ -20,7 +23,7 @@ optimizer:
   learning_rate: 5e-3
 loss:
   consistency: 5
-  entropy: 0.4              # Keeps trying the action that would reverse a drift.
+  entropy: 0.4
 evaluation:
   count: 4
   episodes: 8

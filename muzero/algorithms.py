@@ -42,7 +42,7 @@ def gumbel(search: SearchConfig, exploration: Array, min_range: Array) -> Gumbel
         search.simulations,
         CompletedQ(search.value_scale, min_range=min_range),
         search.considered_actions,
-        gumbel_scale=exploration,
+        gumbel_scale=exploration * search.gumbel_scale,
         round_at_a_time=search.halving == "rounds" or (search.halving == "auto" and on_accelerator),
     )
 

@@ -86,8 +86,7 @@ def _of_numbers(arguments: argparse.Namespace) -> "Sum":
 
     from muzero.evaluation.explain import explain
 
-    print(f"n = {n}, discount = {discount:g}, lambda = {td_lambda:g}")
-    return explain(
+    explained = explain(
         rewards[:n],
         values[: n + 1],
         [players.index(player) for player in players[: n + 1]],
@@ -95,6 +94,8 @@ def _of_numbers(arguments: argparse.Namespace) -> "Sum":
         terminated=arguments.terminated and n == count,
         td_lambda=td_lambda,
     )
+    print(f"n = {n}, discount = {discount:g}, lambda = {td_lambda:g}")
+    return explained
 
 
 def _of_run(arguments: argparse.Namespace) -> dict[str, "Sum"]:

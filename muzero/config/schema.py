@@ -46,6 +46,7 @@ class SearchConfig(Section):
     # Gumbel
     considered_actions: Int = Field(16, ge=1, le=1024)
     value_scale: Float = Field(0.1, gt=0)
+    gumbel_scale: Float = Field(1.0, ge=0)
     halving: Annotated[Literal["auto", "rounds", "sequential"], AnyCase] = "auto"
     # PUCT
     q_range: Annotated[Literal["siblings", "tree"], AnyCase] = "siblings"

@@ -80,7 +80,9 @@ class Standardize(nn.Module):
             shift = rows.mean(0) - mean.value
             mean.value += rate * shift
             variance.value = (1 - rate) * (variance.value + rate * shift**2) + rate * rows.var(0)
-        return jnp.clip((x - mean.value) * jax.lax.rsqrt(variance.value + 1e-16), -10, 10)
+        # The floor keeps the rounding error of a constant feature from being magnified.
+        floor = jnp.square(1e-4 * mean.value) + 1e-16
+        return jnp.clip((x - mean.value) * jax.lax.rsqrt(variance.value + floor), -10, 10)
 
 
 class Representation(nn.Module):
@@ -100,7 +102,9 @@ class Representation(nn.Module):
             x = ConvStem(self.channels, self.dtype)(x)
         if self.torso == "residual":
             return ConvBlocks(self.blocks, self.dtype)(x)
-        x = nn.Dense(self.width, dtype=self.dtype)(x.reshape(len(x), -1))
+        # With no bias, normalising the latent state would erase the observation's magnitude.
+        bias = nn.initializers.normal(1.0 if self.torso == "mlp" else 0.01)
+        x = nn.Dense(self.width, bias_init=bias, dtype=self.dtype)(x.reshape(len(x), -1))
         return MlpBlocks(self.blocks, self.dtype)(x)
 
 
