@@ -1,6 +1,6 @@
 # Gymnasium's CartPole-v1, solved in seconds on a laptop.
 env: CartPole-v1
-env_steps: 20000
+env_steps: 16000
 num_envs: 8                 # Few environments, so that new episodes reach the learner soon.
 steps_per_iteration: 16
 network:
@@ -25,5 +25,5 @@ loss:
   consistency: 5
   entropy: 0.4
 evaluation:
-  count: 4
+  count: 2
   episodes: 8

@@ -37,13 +37,12 @@ def puct(search: SearchConfig, exploration: Array, min_range: Array) -> PuctPlan
 
 
 def gumbel(search: SearchConfig, exploration: Array, min_range: Array) -> GumbelPlanner:
-    on_accelerator = jax.default_backend() != "cpu"
     return GumbelPlanner(
         search.simulations,
         CompletedQ(search.value_scale, min_range=min_range),
         search.considered_actions,
         gumbel_scale=exploration * search.gumbel_scale,
-        round_at_a_time=search.halving == "rounds" or (search.halving == "auto" and on_accelerator),
+        round_at_a_time=search.halving == "rounds",
     )
 
 
@@ -89,7 +88,13 @@ def compose(config: Config, spec: EnvSpec) -> Algorithm:
         losses.LossTerm("entropy", config.loss.entropy, losses.entropy_loss),
     )
     active = tuple(term for term in terms if term.weight)
-    return Algorithm(model, PLANNERS[config.algorithm], config.search, active)
+    search = config.search
+    if search.halving == "auto":
+        # On a CPU, fewer and wider model calls pay only for convolutions or for many actions.
+        is_cheap = network.torso != "residual" and spec.num_actions < 16
+        halving = "sequential" if jax.default_backend() == "cpu" and is_cheap else "rounds"
+        search = search.model_copy(update={"halving": halving})
+    return Algorithm(model, PLANNERS[config.algorithm], search, active)
 
 
 def initial_params(algorithm: Algorithm, spec: EnvSpec, seed: Array | int) -> Params:
