@@ -23,6 +23,7 @@ from muzero.search.qtransforms import (
     SiblingRange,
 )
 from muzero.search.rules import Puct
+from muzero.search.varying import varying
 
 MctxQTransform = Callable[..., Any]
 
@@ -78,7 +79,9 @@ def muzero_policy(
     planner = PuctPlanner(num_simulations, rule, dirichlet_fraction, dirichlet_alpha, temperature)
     step = functools.partial(recurrent_fn, params)
     engine = Engine(step, _form(form, qtransform, num_simulations, root), max_depth, loop_fn)
-    return _run(planner, engine, rng_key, root, invalid_actions)
+    return _run(
+        planner, engine, varying(rng_key, like=(params, vars(planner))), root, invalid_actions
+    )
 
 
 def gumbel_muzero_policy(
@@ -110,7 +113,9 @@ def gumbel_muzero_policy(
     )
     step = functools.partial(recurrent_fn, params)
     engine = Engine(step, _form(form, qtransform, num_simulations, root), max_depth, loop_fn)
-    return _run(planner, engine, rng_key, root, invalid_actions)
+    return _run(
+        planner, engine, varying(rng_key, like=(params, vars(planner))), root, invalid_actions
+    )
 
 
 def _equivalent(qtransform: MctxQTransform) -> QTransform:

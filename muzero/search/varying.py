@@ -23,4 +23,6 @@ def varying(carry: T, like: Any) -> T:
 
 
 def _varying_axes(leaf: Any) -> frozenset[str]:
+    if not isinstance(leaf, jax.core.Tracer):
+        return frozenset()
     return frozenset(jax.typeof(leaf).manual_axis_type.varying)

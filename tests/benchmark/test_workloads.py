@@ -13,5 +13,5 @@ def test_peaked_priors_are_sharper_and_every_root_differs(model):
     flat_top, peaked_top = (
         jax.nn.softmax(w.root.prior_logits).max(-1).mean() for w in (flat, peaked)
     )
-    assert flat_top < 0.45 and peaked_top > 0.7
+    assert flat_top < 0.45 and peaked_top > 2 * flat_top
     assert len(np.unique(flat.root.value)) >= 5

@@ -42,7 +42,9 @@ def test_an_environment_with_only_reset_and_step(tmp_path, algorithm, backend):
 @pytest.mark.parametrize("bootstrap", ["target_network", "search"])
 def test_a_time_limit_is_not_taken_for_the_end(tmp_path, bootstrap):
     targets = {"bootstrap": bootstrap, "update_rate": 0.2}
-    agent = train(EndlessReward, tmp_path, discount=0.9, max_episode_steps=5, targets=targets)
+    replay = {"capacity": 320}  # Stored search values improve only as replay turns over.
+    settings = dict(discount=0.9, max_episode_steps=5, env_steps=8000)
+    agent = train(EndlessReward, tmp_path, **settings, targets=targets, replay=replay)
     # Taking the limit as terminal would keep it under 4.1.
     assert values(agent, np.ones((1, 1), np.float32)) == pytest.approx(10, abs=0.5)
 

@@ -1,7 +1,7 @@
 env: null
 algorithm: gumbel_muzero
 seed: 0
-env_steps: 3200
+env_steps: 4800
 num_envs: 16
 steps_per_iteration: 8
 max_episode_steps: null
@@ -9,7 +9,7 @@ opening_moves: 0
 discount: 0.997
 network:
   torso: auto
-  width: 8
+  width: 16
   channels: 4
   blocks: 1
   standardize_observations: true
@@ -24,6 +24,7 @@ search:
   min_q_range: 0.1
   considered_actions: 16
   value_scale: 0.1
+  gumbel_scale: 1.0
   halving: auto
   q_range: siblings
   c_init: 1.25
