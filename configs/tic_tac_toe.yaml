@@ -1,6 +1,6 @@
 # Tic-tac-toe by self-play, to nearly perfect moves.
 env: tic_tac_toe
-env_steps: 300000
+env_steps: 384000
 num_envs: 128
 opening_moves: 6            # From the empty board alone, self-play never sees most positions.
 network:

@@ -88,17 +88,24 @@ def vectorise(envs: Sequence[Any], episode_limit: int | None) -> GymnasiumEnv:
 
     def limited(env: Any) -> gym.Env:
         env = env if isinstance(env, gym.Env) else _Plain(env)
-        if episode_limit is None and _has_time_limit(env):
+        own_limit = _time_limit(env)
+        if own_limit and episode_limit is None:
             return env
+        if own_limit and episode_limit and own_limit < episode_limit:
+            raise InputError(
+                f"max_episode_steps={episode_limit} cannot raise the environment's own limit of "
+                f"{own_limit}. Set it where the environment is made."
+            )
         return gym.wrappers.TimeLimit(env, episode_limit or DEFAULT_EPISODE_LIMIT)
 
     makers = [functools.partial(limited, env) for env in envs]
     return GymnasiumEnv(SyncVectorEnv(makers, copy=False))
 
 
-def _has_time_limit(env: gym.Env) -> bool:
-    is_limit = isinstance(env, gym.wrappers.TimeLimit)
-    return is_limit or (isinstance(env, gym.Wrapper) and _has_time_limit(env.env))
+def _time_limit(env: gym.Env) -> int | None:
+    if isinstance(env, gym.wrappers.TimeLimit):
+        return env._max_episode_steps
+    return _time_limit(env.env) if isinstance(env, gym.Wrapper) else None
 
 
 class _Plain(gym.Env):

@@ -1,5 +1,6 @@
 """From an environment id or a factory to a batch of environments."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -26,7 +27,9 @@ def make_envs(
 
     With no `episode_limit` the environment's own applies, or else `DEFAULT_EPISODE_LIMIT`.
     """
-    factory = _factory(source, episode_limit) if isinstance(source, str) else source
+    factory = (
+        _factory(source, episode_limit) if isinstance(source, str) else never_repeating(source)
+    )
     first = factory()
     if isinstance(first, PureEnv):
         if first.spec.num_players not in (1, 2):
@@ -38,10 +41,24 @@ def make_envs(
         if episode_limit:
             raise InputError("A vector environment sets its own limit: unset max_episode_steps.")
         return GymnasiumEnv(first)
-    others = [factory() for _ in range(num_envs - 1)]
-    if any(other is first for other in others):
-        raise InputError("The environment factory must return a new environment on each call.")
-    return vectorise([first, *others], episode_limit)
+    return vectorise([first, *(factory() for _ in range(num_envs - 1))], episode_limit)
+
+
+def never_repeating(factory: Callable[[], Any]) -> Callable[[], Any]:
+    """Refuses a factory that hands one environment out twice, which would mix up its episodes."""
+    if not callable(factory):
+        raise InputError("env must be an id, or a function that makes a new environment.")
+    made: dict[int, Any] = {}
+
+    def make() -> Any:
+        env = factory()
+        core = getattr(env, "unwrapped", env)
+        if id(core) in made and not isinstance(env, PureEnv):
+            raise InputError("The environment factory must return a new environment on each call.")
+        made[id(core)] = core
+        return env
+
+    return make
 
 
 def make_host_envs(source: EnvSource, num_envs: int, episode_limit: int | None = None) -> HostEnv:
@@ -60,6 +77,10 @@ def _factory(env_id: str, episode_limit: int | None) -> Callable[[], Any]:
         from muzero_envs.pgx_env import make_pgx
 
         return lambda: make_pgx(env_id)
+    if ":" in env_id and not re.fullmatch(r"\w+(\.\w+)*:[^:]+", env_id):
+        raise InputError(
+            f"'{env_id}' must be an importable module and an id, as in my_envs:Maze-v0."
+        )
     if ":" not in env_id and env_id not in gym.registry:
         raise InputError(f"Unknown environment '{env_id}'. {nearest(env_id, known_ids())}")
 

@@ -30,6 +30,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         except (InputError, TrainingError) as error:
             print(f"muzero: {error}", file=sys.stderr)
             return 2 if isinstance(error, InputError) else 1
+        except (MemoryError, RuntimeError) as error:
+            if isinstance(error, RuntimeError) and "RESOURCE_EXHAUSTED" not in str(error):
+                raise
+            print(
+                "muzero: out of memory. Use fewer simulations, environments or a smaller batch.",
+                file=sys.stderr,
+            )
+            return 1
         except KeyboardInterrupt:
             print("muzero: interrupted.", file=sys.stderr)
             return 130

@@ -58,7 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if arguments.run is None and arguments.rewards is None:
+    if not arguments.run and arguments.rewards is None:
         raise InputError("Give a run folder, or numbers such as --rewards 0,0,1 --bootstrap 0.8.")
     for name in _TYPED_ONLY if arguments.run else _RUN_ONLY:
         if (given := getattr(arguments, name)) is not None and given is not False:

@@ -35,13 +35,18 @@ def make_config(target: Target, *overrides: Overrides) -> Config:
     changes: Settings = {}
     for layer in overrides:
         changes |= _flatten(layer) if isinstance(layer, Mapping) else _parse(layer)
-    env = changes.get("env", settings.get("env"))
+    env = changes.get("env") or settings.get("env")  # A factory keeps the target's defaults.
     if is_file(target) and "env" not in changes and ":" in str(env):
         raise InputError(
             f"{target} names the environment '{env}', which would import a module, and a file "
             f"never runs code. If you trust it, add env={env} to the command."
         )
     return validate(_family_defaults(str(env)) | settings | changes)
+
+
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """With ~ expanded. Unlike `Path.expanduser`, this leaves ~name alone if no such user exists."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def is_file(target: Target) -> bool:
@@ -93,11 +98,11 @@ def setting_keys(section: type[Section] = Config, prefix: str = "") -> Iterator[
 
 def _read_target(target: Target) -> Settings:
     if isinstance(target, Config):
-        return _flatten(target.model_dump())
+        return _flatten(target.model_dump(exclude_unset=True))
     if isinstance(target, Mapping):
         return _flatten(target)
     if is_file(target):
-        return read_file(Path(target).expanduser())
+        return read_file(user_path(target))
     name, presets = str(target), muzero_configs.presets()
     if name.lower() in presets:
         return read_file(presets[name.lower()])

@@ -27,10 +27,12 @@ def episode_returns(policy: Policy, envs: HostEnv, episodes: int, seed: int) -> 
     while left.any():
         ours = turn.player == seat
         action = np.where(ours, policy(turn), random_action(turn.legal, rng.random(envs.num_envs)))
+        is_sound = np.isfinite(turn.observation).reshape(envs.num_envs, -1).all(-1)
+        is_sound &= turn.legal.any(-1)
         outcome, turn = envs.step(action)
-        if not np.isfinite(outcome.reward).all():
+        if (outcome.happened & ~(is_sound & np.isfinite(outcome.reward))).any():
             raise TrainingError(
-                "The environment gave a reward that is NaN or infinite in evaluation."
+                "In evaluation, the environment gave NaN, infinity or a mask with no legal action."
             )
         running += np.where(ours, outcome.reward, -outcome.reward)
         ended = outcome.terminated | outcome.truncated

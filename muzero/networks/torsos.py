@@ -102,8 +102,9 @@ class Representation(nn.Module):
             x = ConvStem(self.channels, self.dtype)(x)
         if self.torso == "residual":
             return ConvBlocks(self.blocks, self.dtype)(x)
-        # With no bias, normalising the latent state would erase the observation's magnitude.
-        bias = nn.initializers.normal(1.0 if self.torso == "mlp" else 0.01)
+        # With no bias, normalising the latent state would erase a real vector's magnitude.
+        is_real_vector = self.torso == "mlp" and observation.dtype == jnp.float32
+        bias = nn.initializers.normal(1.0 if is_real_vector else 0.01)
         x = nn.Dense(self.width, bias_init=bias, dtype=self.dtype)(x.reshape(len(x), -1))
         return MlpBlocks(self.blocks, self.dtype)(x)
 

@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import shutil
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,7 +18,7 @@ from muzero.agent import Agent
 from muzero.algorithms import compose, initial_params
 from muzero.compilation import use_compilation_cache
 from muzero.config import Config
-from muzero.config.loading import read_file, to_yaml, validate
+from muzero.config.loading import read_file, to_yaml, user_path, validate
 from muzero.learning.learner import Weights
 from muzero_envs.base import EnvSpec
 from muzero_envs.errors import InputError, nearest
@@ -78,6 +79,10 @@ class RunWriter:
     def close(self) -> None:
         for manager in self._checkpoints.values():
             manager.close()
+        if not (self.path / METRICS).exists():  # It never started, so a retry may use the folder.
+            for name in (CONFIG, MANIFEST):
+                (self.path / name).unlink()
+            shutil.rmtree(self.path / CHECKPOINTS)
 
 
 def unused_path(path: Path) -> Path:
@@ -94,7 +99,7 @@ def load(path: str | os.PathLike[str], checkpoint: Which = "latest") -> Agent:
         path: the run folder.
         checkpoint: "latest", or "best" for the one with the highest evaluation score.
     """
-    path = Path(path).expanduser()
+    path = user_path(path)
     if checkpoint not in ("latest", "best"):
         raise InputError(f"checkpoint must be 'latest' or 'best', not '{checkpoint}'.")
     spec = _read_manifest(path).env

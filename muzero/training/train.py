@@ -15,7 +15,7 @@ import numpy as np
 
 from muzero.agent import Agent
 from muzero.compilation import use_compilation_cache
-from muzero.config.loading import Overrides, Target, is_file, make_config
+from muzero.config.loading import Overrides, Target, is_file, make_config, user_path
 from muzero.config.schema import Config
 from muzero.evaluation.episodes import episode_returns
 from muzero.evaluation.plots import draw_learning_curve
@@ -26,7 +26,7 @@ from muzero.training.run_folder import CURVE, RunWriter, unused_path
 from muzero.training.trainer import Trainer
 from muzero_envs.base import HostEnv
 from muzero_envs.errors import InputError
-from muzero_envs.make import EnvSource, make_envs, make_host_envs
+from muzero_envs.make import EnvSource, make_envs, make_host_envs, never_repeating
 
 _MOST_METRIC_ROWS = 500
 
@@ -70,6 +70,8 @@ def train(
     source = env or config.env
     if source is None:
         raise InputError("No environment is set. Add env=ID, such as env=CartPole-v1.")
+    if not isinstance(source, str):
+        source = never_repeating(source)
 
     use_compilation_cache()
     with contextlib.ExitStack() as stack:
@@ -84,7 +86,7 @@ def train(
         )
         evaluation_envs = make_host_envs(source, size, config.max_episode_steps)
         stack.callback(evaluation_envs.close)
-        path = _default_folder(target, config) if out is None else Path(out).expanduser()
+        path = _default_folder(target, config) if out is None else user_path(out)
         writer = stack.enter_context(contextlib.closing(RunWriter(path, config, envs.spec)))
         show = stack.enter_context(progress_bar(trainer.total_steps, progress))
 

@@ -1,7 +1,7 @@
 import pytest
 
 import muzero_configs
-from muzero.config import make_config
+from muzero.config import Config, make_config
 from muzero.config.loading import to_yaml
 from muzero_envs.errors import InputError
 
@@ -98,3 +98,8 @@ def test_bad_files(tmp_path, contents, message):
 
 def test_a_module_may_be_named_on_the_command_line(tmp_path):
     assert from_file(tmp_path, "env: own:Env-v0\n", "env=own:Env-v0").env == "own:Env-v0"
+
+
+def test_a_games_defaults_apply_to_a_config_object_and_survive_a_factory():
+    assert make_config(Config(env="connect_four")) == make_config("connect_four")
+    assert make_config("tic_tac_toe", {"env": None}).discount == 1

@@ -1,10 +1,11 @@
+import functools
 import itertools
 
 import chex
 import gymnasium as gym
 import numpy as np
 import pytest
-from tiny import TINY
+from tiny import TINY, Cue
 
 import muzero
 
@@ -53,3 +54,28 @@ def test_returns_beyond_the_support_are_never_clipped_silently(tmp_path):
     with pytest.warns(UserWarning, match="network.max_return=0.5"):
         run = muzero.train(config, out=tmp_path, progress=False)
     assert run.metrics[-1]["clipped_targets"] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("env", "overrides", "message"),
+    [
+        (gym.make("CartPole-v1"), {}, "a function that makes"),
+        (functools.cache(lambda: gym.make_vec("CartPole-v1", 4)), {}, "new environment on each"),
+        (lambda: gym.make("CartPole-v1"), {"max_episode_steps": 1000}, "own limit of 500"),
+        ("./own.py:Env-v0", {}, "importable module"),
+    ],
+)
+def test_environments_that_cannot_work_are_refused(tmp_path, env, overrides, message):
+    with pytest.raises(muzero.InputError, match=message):
+        muzero.train(TINY, overrides, env=env, out=tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_run_that_fails_before_its_first_step_frees_its_folder(tmp_path):
+    class Unstartable(Cue):
+        def reset(self, **_):
+            raise ConnectionError
+
+    with pytest.raises(ConnectionError):
+        muzero.train(Unstartable, TINY, out=tmp_path, progress=False)
+    assert not list(tmp_path.iterdir())

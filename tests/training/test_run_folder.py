@@ -49,6 +49,7 @@ def test_the_best_and_the_latest_checkpoint_are_both_kept(cartpole_run, tmp_path
     agent = cartpole_run.agent
     writer = RunWriter(tmp_path, agent.config, agent.spec)
     for step, score in enumerate([10, 500, 120]):
+        writer.log({"eval_return": score})
         writer.save(step, agent.weights._replace(return_scale=np.float32(score)), score)
     writer.close()
     assert muzero.load(tmp_path).weights.return_scale == 120
