@@ -20,6 +20,6 @@ def draw_learning_curve(rows: Sequence[Mapping[str, Any]], title: str, path: Pat
     axes.set(xlabel="environment steps", ylabel="mean return")
     axes.set_title(title, parse_math=False)
     axes.grid(alpha=0.3)
-    axes.legend()
+    axes.legend(loc="lower right")
     figure.subplots_adjust(bottom=0.13)
     figure.savefig(path, dpi=110)

@@ -151,7 +151,8 @@ def compile_for_cpu(policy, batch, actions, simulations):
     params, root = jax.eval_shape(lambda: random_model(0, batch, actions))
 
     def search(params, root):
-        return policy(params, KEY, root, recurrent_fn, simulations, form="scalar").action_weights
+        output = policy.func(params, KEY, root, recurrent_fn, simulations, form="scalar")
+        return output.action, output.action_weights
 
     with jax.default_device(jax.devices("cpu")[0]):
         return jax.jit(search).lower(params, root).compile()
@@ -172,7 +173,7 @@ def test_the_cpu_runs_a_simulation_as_a_few_kernels(name, tmp_path):
     with jax.default_device(jax.devices("cpu")[0]):
         inputs = random_model(0, batch, 7)
         with jax.profiler.trace(tmp_path):
-            program(*inputs).block_until_ready()
+            jax.block_until_ready(program(*inputs))
     profile = jax.profiler.ProfileData.from_file(str(next(tmp_path.rglob("*.xplane.pb"))))
     events = [
         event.name for plane in profile.planes for line in plane.lines for event in line.events

@@ -33,8 +33,9 @@ class Form(ABC):
         """The root's edges in one tree, by action."""
         by_slot = stacked_edges(tree, ROOT)
         action = Node.unpack(tree.records[by_slot.edges.child]).action
+        action = jnp.where(by_slot.edges.visited, action, tree.num_actions)
         every_action = jnp.arange(tree.num_actions, dtype=jnp.int32)
-        index = jnp.where(action == every_action[:, None], by_slot.edges.child, NEW).max(-1)
+        index = jnp.full_like(every_action, NEW).at[action].set(by_slot.edges.child, mode="drop")
         child = Node.unpack(tree.records[index])
         edges = edge_to(child, index)._replace(
             logit=tree.logits[ROOT],
