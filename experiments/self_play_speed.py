@@ -31,7 +31,7 @@ def self_play(algorithm, backend, is_preset):
     trainer = Trainer(
         config, with_openings(make_envs(config.env, config.num_envs), config.opening_moves)
     )
-    state, rng = trainer.start(), np.random.default_rng(0)
+    state, rng = trainer.start(0), np.random.default_rng(0)
     weights = state.learner.weights
     random = jax.tree.map(lambda x: 0.1 * rng.normal(size=x.shape).astype(x.dtype), weights.params)
     weights = jax.device_put(weights._replace(params=random, return_scale=np.float32(1)))

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from muzero.agent import Agent
     from muzero.comparison.compare import compare
     from muzero.comparison.curves import plot
+    from muzero.comparison.seeds import resume_seeds, train_seeds
     from muzero.config import Config, make_config
     from muzero.evaluation.arena import arena
     from muzero.evaluation.diagnosis import diagnose
@@ -14,8 +15,10 @@ if TYPE_CHECKING:
     from muzero.learning.losses import LossTerm
     from muzero.learning.targets import n_step_targets
     from muzero.networks.own import OwnNetworks
+    from muzero.training.journal import Run
     from muzero.training.loading import load
-    from muzero.training.train import Run, train
+    from muzero.training.resume import resume
+    from muzero.training.train import train
     from muzero_envs.check import check_env
     from muzero_envs.errors import InputError, TrainingError
 
@@ -25,7 +28,7 @@ _HOMES = {
     "InputError": "muzero_envs.errors",
     "LossTerm": "muzero.learning.losses",
     "OwnNetworks": "muzero.networks.own",
-    "Run": "muzero.training.train",
+    "Run": "muzero.training.journal",
     "TrainingError": "muzero_envs.errors",
     "arena": "muzero.evaluation.arena",
     "check_env": "muzero_envs.check",
@@ -36,7 +39,10 @@ _HOMES = {
     "n_step_targets": "muzero.learning.targets",
     "plot": "muzero.comparison.curves",
     "record": "muzero.evaluation.video",
+    "resume": "muzero.training.resume",
+    "resume_seeds": "muzero.comparison.seeds",
     "train": "muzero.training.train",
+    "train_seeds": "muzero.comparison.seeds",
 }
 __all__ = [
     "Agent",
@@ -55,7 +61,10 @@ __all__ = [
     "n_step_targets",
     "plot",
     "record",
+    "resume",
+    "resume_seeds",
     "train",
+    "train_seeds",
 ]
 
 

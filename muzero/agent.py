@@ -11,6 +11,7 @@ from jax import Array
 
 from muzero.algorithms import Algorithm, compose, find_recipe
 from muzero.config import Config, make_config
+from muzero.devices import SHARED, SPLIT, Devices
 from muzero.learning.learner import Weights
 from muzero.models.base import Params
 from muzero.models.learned import LearnedModel
@@ -197,7 +198,7 @@ def plan_turns(
     key = _FIXED_KEY if rng is None else rng.integers(2**32, size=2, dtype=np.uint32)
     state = None if algorithm.model is algorithm.learned else turn.state
     seen = Turn(turn.observation, turn.legal, None, state)
-    return _compiled_plan(algorithm, keeps_tree)(weights, key, seen, np.float32(explores))
+    return compiled_plan(algorithm, keeps_tree, Devices())(weights, key, seen, np.float32(explores))
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -206,13 +207,15 @@ def _turn_of(simulator: Simulator, state: Any) -> Turn:
 
 
 @functools.lru_cache(maxsize=32)
-def _compiled_plan(algorithm: Algorithm, keeps_tree: bool) -> Callable[..., Plan]:
-    """Shared by acting and evaluation, so that each batch size compiles once."""
+def compiled_plan(algorithm: Algorithm, keeps_tree: bool, devices: Devices) -> Callable[..., Plan]:
+    """Shared by acting and evaluation, so that each batch size compiles once.
 
-    @jax.jit
+    It takes two words of a key for each device.
+    """
+
     def plan(weights: Weights, key_words: Array, turn: Turn, exploration: Array) -> Plan:
         key = jax.random.wrap_key_data(key_words, impl="threefry2x32")
         result = algorithm.plan(weights, key, turn, exploration)
         return result._replace(tree=result.tree.records if keeps_tree else None)
 
-    return plan
+    return jax.jit(devices.each(plan, (SHARED, SPLIT, SPLIT, SHARED), SPLIT))

@@ -30,7 +30,9 @@ def look_at(config: Config, source: EnvSource) -> tuple[EnvSpec, Simulator | Non
 def own_source(config: Config, env: EnvSource | None) -> EnvSource:
     """`env`, or else the id that an agent was trained on. A stored name never imports a module."""
     if env is None and (config.env is None or ":" in config.env):
-        raise InputError("This agent was trained on an environment of your own. Pass it as env=.")
+        raise InputError(
+            "This agent was trained on an environment of your own. Pass it again as env=."
+        )
     return env or str(config.env)
 
 

@@ -16,17 +16,18 @@ _PACKAGES = (
     "mctx",
     "gymnasium",
     "pgx",
-    "orbax-checkpoint",
 )
 
 
-def describe_machine() -> dict[str, Any]:
+def describe_machine(devices: int = 1) -> dict[str, Any]:
     versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
     return {
         "versions": {"python": platform.python_version(), **versions},
         "hardware": {
             "backend": jax.default_backend(),
             "device": jax.local_devices()[0].device_kind,
+            "devices": devices,
+            "processes": jax.process_count(),
             "system": f"{platform.system()} {platform.machine()}",
             "cpu_cores": psutil.cpu_count(),
         },

@@ -1,27 +1,35 @@
 import os
 import tempfile
 
-# Before JAX loads: virtual devices for shard_map, and a cache that is not the user's.
-os.environ["XLA_FLAGS"] = (
-    os.environ.get("XLA_FLAGS", "") + " --xla_force_host_platform_device_count=2"
-)
+# Before JAX loads: a cache that is not the user's.
 _cache = tempfile.TemporaryDirectory(prefix="muzero-tests-")
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", _cache.name)
 
+import jax  # noqa: E402
 import pytest  # noqa: E402
 from tiny import TINY  # noqa: E402
 
 import muzero  # noqa: E402
 from muzero.cli import main  # noqa: E402
 
+# Virtual devices, of which a test uses only the first unless it asks for all.
+jax.config.update("jax_num_cpu_devices", 4)
+jax.config.update("jax_default_device", jax.devices()[0])
 
-@pytest.fixture(name="muzero")
-def command_line(capsys):
+
+@pytest.fixture
+def muzero_main(capsys):
     def run(*arguments, status=0):
         assert main([str(argument) for argument in arguments]) == status
         return capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(name="muzero")
+def command_line(muzero_main):
+    """For modules that do not import the package by that name."""
+    return muzero_main
 
 
 @pytest.fixture(scope="session")

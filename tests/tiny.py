@@ -3,6 +3,8 @@
 import gymnasium as gym
 import numpy as np
 
+from muzero.config.loading import flatten
+
 TINY = {
     "env_steps": 400,
     "num_envs": 4,
@@ -12,6 +14,17 @@ TINY = {
     "replay": {"batch_size": 16, "ratio": 4, "capacity": 256},
     "evaluation": {"count": 2, "episodes": 4},
 }
+TINY_ARGUMENTS = [f"{key}={value}" for key, value in flatten(TINY).items()]
+
+
+def iterated(trainer, state=None, first_step=0, last_step=None):
+    """The state and the last report, after the iterations between two steps."""
+    state, steps = state or trainer.start(trainer.config.seed), first_step
+    while steps < (last_step or trainer.total_steps):
+        schedule = trainer.schedule(steps)
+        state, report, _ = trainer.iterate(state, schedule)
+        steps += schedule.steps * trainer.config.num_envs
+    return state, report
 
 
 class Cue:
@@ -29,3 +42,10 @@ class Cue:
     def step(self, action):
         assert action in (-1, 0, 1)
         return self.cue, float(action == self.cue - 6), True, False, {}
+
+
+class GymnasiumCue(Cue, gym.Env):
+    """`tiny:Cue-v0`, for other processes."""
+
+
+gym.register("Cue-v0", GymnasiumCue)

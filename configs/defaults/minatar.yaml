@@ -3,21 +3,19 @@ env_steps: 1000000
 num_envs: 32
 discount: 0.99
 network:
-  torso: conv_mlp           # One convolution, then a vector as the latent state: cheap on a CPU.
-  channels: 16
-  kernel: 5
-  pooling: true             # Without it and the turn loss, Asterix stays near random play.
+  torso: mlp
+  view_radius: 6            # The grid is seen from the player's cell, so a lesson holds everywhere.
   width: 128
-  bins: 41
-  max_return: 100
+  bins: 101                 # Freeway's values differ by less than a coarser bin.
+  max_return: 50
 search:
   gumbel_scale: 1
   simulations: 8
   min_q_range: 0.2
 targets:
   unroll: 2
-  n: 8
-  td_lambda: 0.8
+  n: 5
+  td_lambda: 0.6
   bootstrap: search         # Saves the target network's pass over the frames.
 replay:
   capacity: 100000

@@ -10,7 +10,7 @@ import numpy as np
 
 from muzero_envs.base import HostEnv, Outcome, Turn
 from muzero_envs.catalogue import is_atari_id
-from muzero_envs.errors import InputError
+from muzero_envs.errors import EnvironmentFault, InputError
 from muzero_envs.make import EnvSource, factory_for, make_host_envs, never_repeating
 from muzero_envs.pettingzoo_env import is_pettingzoo
 from muzero_envs.pure import random_action
@@ -37,7 +37,7 @@ def check_env(env: EnvSource, steps: int = 2000) -> list[Finding]:
             with contextlib.closing(make_host_envs(env, 1)) as envs:
                 findings.extend(_of_play(envs, steps))
         findings += [Finding("warning", str(warning.message)) for warning in caught]
-    except InputError as error:
+    except (InputError, EnvironmentFault) as error:
         findings.append(Finding("error", str(error)))
     except Exception as error:  # The user's own code may raise anything.
         findings.append(Finding("error", f"It raised {type(error).__name__}: {error}"))

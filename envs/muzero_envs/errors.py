@@ -12,6 +12,18 @@ class TrainingError(RuntimeError):
     """Training cannot go on. The run folder keeps its last good checkpoint."""
 
 
+class EnvironmentFault(TrainingError):
+    """An environment's own code failed. What it raised is the `__cause__`."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C or SIGTERM ended a run, after it was saved."""
+
+    def __init__(self, signal: int, message: str):
+        super().__init__(message)
+        self.signal = signal
+
+
 def nearest(name: str, choices: Iterable[str]) -> str:
     """A sentence that names the choice most like `name`."""
     by_folded = {choice.casefold(): choice for choice in choices}

@@ -1,15 +1,15 @@
 """Gymnasium environments, in any of the three autoreset modes."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
 from muzero_envs.base import DEFAULT_EPISODE_LIMIT, Batch, EnvSpec, HostEnv, Outcome, Turn
-from muzero_envs.errors import InputError
+from muzero_envs.errors import EnvironmentFault, InputError
 from muzero_envs.seats import Seats
 from muzero_envs.spaces import describe
 
@@ -23,11 +23,11 @@ class GymnasiumEnv(HostEnv):
                 "gymnasium.wrappers.DiscretizeAction makes a Box discrete."
             )
         observations = describe(envs.single_observation_space)
+        self._envs = envs
         # Only a first `info` tells whether this is a game for two.
-        self._seats = Seats(envs.reset(seed=0)[1], envs.num_envs)
+        self._seats = Seats(self._call(envs.reset, seed=0)[1], envs.num_envs)
         self.spec = EnvSpec(observations, int(actions.n), int(actions.start), self._seats.count)
         self.num_envs = envs.num_envs
-        self._envs = envs
         if type(envs) is SyncVectorEnv:
             # Its SAME_STEP loses the final observation of an environment that reuses one array.
             envs.autoreset_mode = AutoresetMode.DISABLED
@@ -36,14 +36,14 @@ class GymnasiumEnv(HostEnv):
         self._ended = np.zeros(self.num_envs, bool)
 
     def reset(self, seed: int) -> Turn:
-        observation, info = self._envs.reset(seed=spread_seed(seed))
+        observation, info = self._call(self._envs.reset, seed=spread_seed(seed))
         self._ended = np.zeros(self.num_envs, bool)
         player = self._seats.read(info, ~self._ended)
         return Turn(self._encode(observation), self._legal(observation, info), player)
 
     def step(self, action: Batch) -> tuple[Outcome, Turn]:
         action = np.asarray(action, np.int64) + self.spec.first_action
-        observation, reward, terminated, truncated, info = self._envs.step(action)
+        observation, reward, terminated, truncated, info = self._call(self._envs.step, action)
         legal = self._legal(observation, info)
         observation = following = self._encode(observation)
         terminated, truncated = np.array(terminated, bool), np.array(truncated, bool)
@@ -62,7 +62,7 @@ class GymnasiumEnv(HostEnv):
             for i in np.flatnonzero(ended):
                 following[i] = self.spec.observations.encode(info["final_obs"][i])
         elif ended.any():
-            restarted, info = self._envs.reset(options={"reset_mask": ended})
+            restarted, info = self._call(self._envs.reset, options={"reset_mask": ended})
             observation = self._encode(restarted)
             legal = np.where(ended[:, None], self._legal(restarted, info), legal)
             player = self._seats.read(info, ended, terminated)
@@ -81,6 +81,26 @@ class GymnasiumEnv(HostEnv):
 
     def close(self) -> None:
         self._envs.close()
+
+    def _call(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        try:
+            return method(*arguments, **options)
+        except InputError:
+            raise
+        except Exception as error:  # The user's own code may raise anything.
+            cause = f"The environment's {method.__name__} raised {type(error).__name__}: {error}"
+            workers = self._envs.unwrapped
+            if isinstance(workers, AsyncVectorEnv):
+                if (
+                    isinstance(error, EOFError | ConnectionError)
+                    and None not in workers.parent_pipes
+                ):
+                    cause = "A worker process of the environments has died"
+                # Its own `close` would wait for the failed worker's answer.
+                for process in workers.processes:
+                    process.kill()
+                workers.closed = True
+            raise EnvironmentFault(f"{cause.rstrip('.')}.") from error
 
     def _encode(self, observation: Any) -> np.ndarray:
         return self.spec.observations.encode(observation, (self.num_envs,))

@@ -15,7 +15,7 @@ from muzero_envs.base import Batch, EnvSpec, HostEnv, Outcome, PureEnv, Simulato
 class BatchState(NamedTuple):
     states: Any  # [E, ...]
     steps: Array  # [E] since each episode began.
-    key: Array
+    key: Any
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ Each command imports what it needs when it runs, so that `--help` and `list` do 
 import argparse
 import re
 import sys
+import traceback
 import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -20,13 +21,16 @@ from muzero.cli import (
     listing,
     play,
     plot,
+    processes,
+    resume,
     targets,
     train,
 )
-from muzero_envs.errors import InputError, TrainingError, nearest
+from muzero_envs.errors import EnvironmentFault, InputError, Interrupted, TrainingError, nearest
 
 _COMMANDS = {
     "train": train,
+    "resume": resume,
     "eval": evaluate,
     "arena": arena,
     "compare": compare,
@@ -46,26 +50,32 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Returns the exit status: 2 for bad input, 1 for a failed run."""
+    """Returns the exit status: 2 for bad input, 1 for a failed run, 128 + N after signal N."""
     with warnings.catch_warnings():
         warnings.showwarning = _show_warning
         try:
             _run(list(sys.argv[1:] if argv is None else argv))
-        except (InputError, TrainingError) as error:
+        except Interrupted as error:  # Every process gets here, so they can leave together.
             print(f"muzero: {error}", file=sys.stderr)
-            return 2 if isinstance(error, InputError) else 1
-        except (MemoryError, RuntimeError) as error:
-            if isinstance(error, RuntimeError) and "RESOURCE_EXHAUSTED" not in str(error):
-                raise
-            print(
-                "muzero: out of memory. Use fewer simulations, environments or a smaller batch.",
-                file=sys.stderr,
-            )
-            return 1
+            return 128 + error.signal
+        except (InputError, TrainingError) as error:
+            if isinstance(error, EnvironmentFault):  # The user needs it to mend their code.
+                traceback.print_exception(error.__cause__)
+            return _fail(str(error), 2 if isinstance(error, InputError) else 1)
         except KeyboardInterrupt:
-            print("muzero: interrupted.", file=sys.stderr)
-            return 130
+            return _fail("interrupted.", 130)
+        except Exception as error:
+            if isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error):
+                advice = "Use fewer simulations, environments or a smaller batch."
+                return _fail(f"out of memory. {advice}", 1)
+            raise
     return 0
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"muzero: {message}", file=sys.stderr)
+    processes.leave_at_once(status)
+    return status
 
 
 def _run(argv: list[str]) -> None:

@@ -14,6 +14,7 @@ import jax
 from muzero.agent import Agent, Player
 from muzero.algorithms import find_recipe, initial_params
 from muzero.comparison.report import write_report
+from muzero.comparison.seeds import check_seed_count
 from muzero.config.loading import Overrides, Target, make_config, user_path
 from muzero.config.schema import Config
 from muzero.environments import look_at, playing_envs
@@ -23,13 +24,13 @@ from muzero.evaluation.standings import record
 from muzero.learning.learner import Weights
 from muzero.machine import describe_machine
 from muzero.training.loading import load
+from muzero.training.preparation import prepare
 from muzero.training.run_folder import unused_path
-from muzero.training.train import default_folder, prepare, train
+from muzero.training.train import default_folder, train
 from muzero_envs.base import HostEnv
 from muzero_envs.errors import InputError
 from muzero_envs.make import EnvSource
 
-MOST_SEEDS = 100
 BUDGETS = (2, 8, 32, 128)
 """The simulations at which the final agents are measured."""
 _OPPONENT_SIMULATIONS = 100
@@ -83,8 +84,7 @@ def compare(
     names = [name.strip().lower() for name in algorithms]
     if not names or len(set(names)) < len(names):
         raise InputError("Name each algorithm once, such as muzero,alphazero.")
-    if not 1 <= seeds <= MOST_SEEDS:
-        raise InputError(f"A comparison has from 1 to {MOST_SEEDS} seeds, not {seeds}.")
+    check_seed_count(seeds)
     configs = {name: _checked_config(target, overrides, env, name, seeds) for name in names}
     first = configs[names[0]]
     source = env or str(first.env)

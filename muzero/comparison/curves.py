@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 
 from muzero.config.loading import flatten, user_path
 from muzero.evaluation.plots import picture_path, save
-from muzero.training.run_folder import own_networks, read_metrics, read_settings
+from muzero.evaluation.statistics import over_seeds
+from muzero.training.run_folder import read_manifest, read_metrics, read_settings, seed_folders
 from muzero_envs.errors import InputError, nearest
 
 Folder = str | os.PathLike[str]
@@ -26,7 +27,7 @@ def plot(
     metrics: Sequence[str] = ("train_return", "eval_return"),
     x: str = "env_steps",
 ) -> Figure:
-    """One panel for each metric. A curve is its seeds' mean, in a band from lowest to highest."""
+    """One panel for each metric. A curve is its seeds' interquartile mean, in its interval."""
     path = None if out is None else picture_path(out)
     groups = _grouped([runs] if isinstance(runs, str | os.PathLike) else runs)
     metrics = [metrics] if isinstance(metrics, str) else metrics
@@ -45,8 +46,9 @@ def plot(
                 continue
             label += f" ({len(values)} seeds)" if len(values) > 1 else ""
             style = "o-" if len(grid) < 30 else "-"
-            axes.plot(grid, values.mean(0), style, color=f"C{number}", label=f" {label}")
-            axes.fill_between(grid, values.min(0), values.max(0), color=f"C{number}", alpha=0.2)
+            iqm, low, high = over_seeds(values)
+            axes.plot(grid, iqm, style, color=f"C{number}", label=f" {label}")
+            axes.fill_between(grid, low, high, color=f"C{number}", alpha=0.2)
         axes.set(xlabel=x, ylabel=metric)
         axes.grid(alpha=0.3)
         for text in (*axes.legend(fontsize="small").texts, axes.xaxis.label, axes.yaxis.label):
@@ -58,7 +60,8 @@ def plot(
 
 def _grouped(runs: Sequence[Folder]) -> dict[str, list[Rows]]:
     """Each group's label is the settings that set it apart, or a folder if they are many."""
-    folders = list({user_path(run).resolve(): user_path(run) for run in runs}.values())
+    named = [path for run in map(user_path, runs) for path in seed_folders(run) or [run]]
+    folders = list({path.resolve(): path for path in named}.values())
     if not folders:
         raise InputError("Name one or more run folders.")
     metrics = [read_metrics(folder) for folder in folders]
@@ -83,7 +86,7 @@ def _settings(folder: Path, rows: Rows) -> dict[str, Any]:
     settings = flatten(read_settings(folder)[0].model_dump())
     terms = {name.removeprefix("loss/") for row in rows for name in row if name.startswith("loss/")}
     return settings | {
-        "own networks": "+".join(own_networks(folder)) or None,
+        "own networks": "+".join(read_manifest(folder).own_networks) or None,
         "own losses": "+".join(sorted(t for t in terms if f"loss.{t}" not in settings)) or None,
     }
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
-from scipy import stats
 
 from muzero.algorithms import find_recipe
+from muzero.evaluation.statistics import over_seeds
 
 REPORT, PICTURE, RESULTS = "report.md", "strength.png", "results.json"
 Results = dict[str, Any]
@@ -31,14 +31,6 @@ def write_report(results: Results, folder: Path) -> None:
     (folder / REPORT).write_text("\n\n".join(sections) + "\n", encoding="utf-8")
 
 
-def mean_and_margin(by_seed: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The mean over the first axis, and half the width of Student's 95% interval; NaN for one."""
-    values = np.asarray(by_seed, float)
-    if len(values) < 2:
-        return values[0], np.full_like(values[0], np.nan)
-    return values.mean(0), stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
-
-
 def _column(results: Results, algorithm: str, series: str, key: str) -> np.ndarray:
     """`[seeds, points]`."""
     runs = [run for run in results["runs"] if run["algorithm"] == algorithm]
@@ -55,9 +47,9 @@ def _draw(results: Results, path: Path) -> None:
     for axes, (series, key, label) in zip(panels, _PANELS, strict=True):
         for algorithm in results["configs"]:
             x = _column(results, algorithm, series, key).mean(0)
-            mean, margin = mean_and_margin(_column(results, algorithm, series, "strength"))
-            axes.plot(x, mean, "o-", label=algorithm)
-            axes.fill_between(x, mean - margin, mean + margin, alpha=0.2)
+            iqm, low, high = over_seeds(_column(results, algorithm, series, "strength"))
+            axes.plot(x, iqm, "o-", label=algorithm)
+            axes.fill_between(x, low, high, alpha=0.2)
         if key == "simulations":
             axes.set_xscale("log", base=2)
             axes.set_xticks(x)
@@ -85,7 +77,11 @@ def _introduction(results: Results) -> str:
         f"- Each run: {config['env_steps']:,} environment steps at "
         f"{config['search']['simulations']} simulations; {network}.",
         f"- Seeds: {', '.join(map(str, seeds))}. "
-        + ("Intervals are 95%, over seeds." if seeds[1:] else "One seed gives no interval."),
+        + (
+            "Figures are interquartile means over seeds, with 95% bootstrap intervals."
+            if seeds[1:]
+            else "One seed gives no interval."
+        ),
         f"- Strength is the {_strength_label(results)}, over {results['games']:,} "
         + (
             "games from random openings. A draw counts half."
@@ -141,8 +137,8 @@ def _by_budget(results: Results) -> str:
 
 def _figure(results: Results, by_seed: Any) -> str:
     style = ".1%" if results["opponent"] else ".4g"
-    mean, margin = map(float, mean_and_margin(by_seed))
-    return f"{mean:{style}}" + ("" if np.isnan(margin) else f" ± {margin:{style}}")
+    iqm, low, high = map(float, over_seeds(by_seed))
+    return f"{iqm:{style}}" + ("" if np.isnan(low) else f" [{low:{style}}, {high:{style}}]")
 
 
 def _section(

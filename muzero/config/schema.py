@@ -34,6 +34,7 @@ class NetworkConfig(Section):
     blocks: Int = Field(1, ge=1, le=128)
     head_blocks: Int = Field(0, ge=0, le=128)
     pooling: bool = False
+    view_radius: int = Field(0, ge=0, le=19)
     standardize_observations: bool = True
     latent_norm: Annotated[Literal["layer", "min_max"], AnyCase] = "layer"
     dtype: Annotated[Literal["float32", "bfloat16"], AnyCase] = "float32"
@@ -123,6 +124,12 @@ class EvaluationConfig(Section):
     episodes: Int = Field(32, ge=1, le=10**7)
 
 
+class CheckpointConfig(Section):
+    count: Int = Field(20, ge=1, le=100_000)
+    minutes: Float = Field(30.0, gt=0)
+    resumable: bool = True
+
+
 class AtariConfig(Section):
     screen_size: Int = Field(84, ge=8, le=210)
     grayscale: bool = True
@@ -155,4 +162,5 @@ class Config(Section):
     optimizer: OptimizerConfig = OptimizerConfig()
     loss: LossConfig = LossConfig()
     evaluation: EvaluationConfig = EvaluationConfig()
+    checkpoint: CheckpointConfig = CheckpointConfig()
     atari: AtariConfig = AtariConfig()

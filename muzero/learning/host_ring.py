@@ -10,19 +10,19 @@ from jax.experimental import io_callback
 
 
 class _Store:
-    """Hashed by identity, as compiled functions hold it."""
+    """One process's rings. It is hashed by identity, as compiled functions hold it."""
 
     def __init__(self, frames: np.ndarray):
         self.frames = frames
 
-    def write(self, version: Array, slot: Array, new: Array) -> np.ndarray:
-        slots = np.asarray(slot)
+    def write(self, rings: Array, slot: Array, new: Array) -> np.ndarray:
+        own, slots = np.asarray(rings), np.asarray(slot)
         env, row = np.nonzero(slots < self.frames.shape[1])
-        self.frames[env, slots[env, row]] = np.asarray(new)[env, row]
-        return ~np.asarray(version)
+        self.frames[own[env], slots[env, row]] = np.asarray(new)[env, row]
+        return own
 
-    def read(self, version: Array, env: Array, slot: Array) -> np.ndarray:
-        return self.frames[np.asarray(env), np.asarray(slot)]
+    def read(self, ring: Array, slot: Array) -> np.ndarray:
+        return self.frames[np.asarray(ring), np.asarray(slot)]
 
 
 @jax.tree_util.register_dataclass
@@ -31,20 +31,24 @@ class HostRing:
     """Stands for an array `[E, capacity, ...]` that does not fit on the device."""
 
     store: _Store = field(metadata={"static": True})
-    version: Array
-    """Each write yields it and each read takes it, so XLA keeps reads after their writes."""
+    rings: Array
+    """`[E]` each environment's place in the store.
+
+    Each write yields it and each read takes it, so XLA keeps reads after their writes.
+    """
 
     @classmethod
     def empty(cls, example: Array, num_envs: int, capacity: int) -> "HostRing":
-        frames = np.zeros((num_envs, capacity, *example.shape), example.dtype)
-        return cls(_Store(frames), jnp.zeros((), bool))
+        own_envs = num_envs // jax.process_count()
+        frames = np.zeros((own_envs, capacity, *example.shape), example.dtype)
+        return cls(_Store(frames), jnp.arange(num_envs) % own_envs)
 
     def write(self, slot: Array, new: Array) -> "HostRing":
         """Puts `new` `[E, R, ...]` at `slot` `[E, R]`. Slots past the end are dropped."""
-        flag = jax.ShapeDtypeStruct((), bool)
-        return replace(self, version=io_callback(self.store.write, flag, self.version, slot, new))
+        result = jax.ShapeDtypeStruct(self.rings.shape, self.rings.dtype)
+        return replace(self, rings=io_callback(self.store.write, result, self.rings, slot, new))
 
     def read(self, env: Array, slot: Array) -> Array:
         frames = self.store.frames
         result = jax.ShapeDtypeStruct((*slot.shape, *frames.shape[2:]), frames.dtype)
-        return jax.pure_callback(self.store.read, result, self.version, env, slot)
+        return jax.pure_callback(self.store.read, result, self.rings[env], slot)

@@ -10,11 +10,12 @@ from jax import Array, lax
 from jax.flatten_util import ravel_pytree
 
 from muzero.config import Config
+from muzero.devices import SHARED, SPLIT, Devices
 from muzero.learning.augmentation import jittered, rearranged
 from muzero.learning.batch import Batch, make_batch
 from muzero.learning.losses import LossTerm, total_loss, unroll
 from muzero.learning.priorities import Priorities
-from muzero.learning.replay import Replay, Windows
+from muzero.learning.replay import Replay
 from muzero.models.base import Params
 from muzero.models.learned import LearnedModel
 from muzero_envs.base import Symmetries
@@ -37,12 +38,24 @@ class LearnerState(NamedTuple):
     key: Array
 
 
+class Sample(NamedTuple):
+    batch: Batch
+    rewards: Array  # [B, window] every reward in the windows, which sets the bins' unit.
+    env: Array  # [B] the ring, among those of the device that drew it.
+    slot: Array  # [B] the first row's; past the ring's end if the window is unusable.
+
+
 @dataclass(frozen=True, eq=False)
 class Learner:
+    """Each device samples its own rings. An update is written for the whole batch, and XLA splits
+    it, so every mean over the batch is the one that a single device would compute.
+    """
+
     model: LearnedModel
     terms: tuple[LossTerm, ...]
     config: Config
     symmetries: Symmetries | None = None
+    devices: Devices = Devices()
 
     @property
     def _optimizer(self) -> optax.GradientTransformation:
@@ -65,21 +78,18 @@ class Learner:
         """
         config = self.config
         rate = optax.cosine_decay_schedule(1.0, 1, config.optimizer.final_rate_fraction)(progress)
-        priorities = None
-        if exponent := config.replay.priority_exponent:
-            floor = _PRIORITY_FLOOR * state.weights.return_scale
-            priorities = Priorities.of(
-                replay, exponent, floor, config.targets.window, config.history
-            )
+        each, priorities = self.devices.each, None
+        if config.replay.priority_exponent:
+            priorities = each(self._priorities, (SHARED, SPLIT), SPLIT)(state.weights, replay)
+        draw = each(self.sample, (SHARED, SPLIT, SHARED, SPLIT, SHARED), SPLIT)
 
         def step(_: Array, carry: tuple[LearnerState, Any, Any]) -> tuple[LearnerState, Any, Any]:
             state, stored, sums = carry
             key, sample_key = jax.random.split(state.key)
-            windows, batch = self.sample(state.weights, replay, sample_key, priorities, progress)
-            state, errors, metrics = self._update(state._replace(key=key), windows, batch, rate)
+            sample = draw(state.weights, replay, sample_key, priorities, progress)
+            state, errors, metrics = self.update(state._replace(key=key), sample, rate)
             if priorities is not None:
-                slot = jnp.where(batch.searched[:, 0], windows.start, replay.capacity)
-                stored = stored.at[windows.env, slot].set(errors, mode="drop")
+                stored = each(_written, SPLIT, SPLIT)(stored, sample.env, sample.slot, errors)
             return state, stored, jax.tree.map(jnp.add, sums, metrics)
 
         names = [f"loss/{term.name}" for term in self.terms] + ["gradient_norm", "clipped_targets"]
@@ -93,8 +103,10 @@ class Learner:
         key: Array,
         priorities: Priorities | None = None,
         progress: Array | float = 0.0,
-    ) -> tuple[Windows, Batch]:
-        config, size = self.config, self.config.replay.batch_size
+    ) -> Sample:
+        """One device's part of a batch."""
+        config, size = self.config, self.config.replay.batch_size // self.devices.count
+        key = self.devices.own_key(key)
         words = jax.random.bits(key, (size, 2 + config.targets.unroll), jnp.uint32)
         if priorities is None:
             windows, importance = replay.sample(words[:, :2], config.targets.window, config.history)
@@ -120,15 +132,21 @@ class Learner:
         if batch.observations.ndim == 5 and batch.observations.dtype == jnp.uint8:
             images = jittered(batch.observations, jax.random.fold_in(key, 2), config.augmentation)
             batch = batch._replace(observations=images)
-        return windows, batch
+        slot = jnp.where(batch.searched[:, 0], windows.start, replay.capacity)
+        return Sample(batch, windows.read(windows.rows.reward), windows.env, slot)
 
-    def _update(
-        self, state: LearnerState, windows: Windows, batch: Batch, rate: Array
+    def _priorities(self, weights: Weights, replay: Replay) -> Priorities:
+        config, floor = self.config, _PRIORITY_FLOOR * weights.return_scale
+        return Priorities.of(
+            replay, config.replay.priority_exponent, floor, config.targets.window, config.history
+        ).among(self.devices)
+
+    def update(
+        self, state: LearnerState, sample: Sample, rate: Array
     ) -> tuple[LearnerState, Array, dict[str, Array]]:
         """The next state, the first step's value errors `[B]`, and the metrics."""
-        params, target_params, scale = state.weights
-        rewards = windows.read(windows.rows.reward)
-        params = self.model.with_statistics_of(params, batch.observations[:, 0], rewards)
+        (params, target_params, scale), batch = state.weights, sample.batch
+        params = self.model.with_statistics_of(params, batch.observations[:, 0], sample.rewards)
         support = self.model.support(params)
 
         def loss(trained: Params) -> tuple[Array, tuple[dict[str, Array], Array]]:
@@ -157,3 +175,7 @@ class Learner:
         errors = jnp.abs(support.mean(value_logits) - batch.values[:, 0])
         state = LearnerState(Weights(params, target_params, scale), optimizer, state.key)
         return state, errors, metrics
+
+
+def _written(priorities: Array, env: Array, slot: Array, errors: Array) -> Array:
+    return priorities.at[env, slot].set(errors, mode="drop")

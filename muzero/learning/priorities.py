@@ -1,24 +1,27 @@
 """Prioritised replay: P(i) ∝ pᵢ^α, corrected by the weights (min P / P(i))^β."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from muzero.devices import Devices
 from muzero.learning.replay import Replay, Windows
 from muzero_envs.pure import random_action
 
 _FAN_OUT = 32
 
 
-class Priorities(NamedTuple):
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Priorities:
     """A tree of sums over the windows' masses. It is built afresh, so no rounding error lingers."""
 
     levels: list[Array]  # Each [nodes, fan-out], the root first.
-    least: Array  # The smallest mass that can be drawn.
-    length: int
-    history: int
+    least: Array  # [1] the mass whose importance weight is 1: the smallest that can be drawn.
+    length: int = field(metadata={"static": True})
+    history: int = field(metadata={"static": True})
 
     @classmethod
     def of(
@@ -38,7 +41,12 @@ class Priorities(NamedTuple):
         while not levels or len(masses) > 1:
             levels.insert(0, jnp.pad(masses, (0, -len(masses) % _FAN_OUT)).reshape(-1, _FAN_OUT))
             masses = levels[0].sum(-1)
-        return cls(levels, least, length, history)
+        return cls(levels, least[None], length, history)
+
+    def among(self, devices: Devices) -> "Priorities":
+        """With min P over all devices, each of which draws equally many windows from its own."""
+        total = self.levels[0].sum()
+        return replace(self, least=total * devices.least(self.least / total))
 
     def sample(
         self, replay: Replay, key: Array, count: int, exponent: Array | float

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from muzero.learning.host_ring import HostRing
@@ -69,7 +70,15 @@ class Replay(NamedTuple):
             jnp.minimum(self.size + kept[:, -1], self.capacity),
         )
 
-    def with_rows(self, **fields: Array) -> "Replay":
+    def resized(self, capacity: int) -> "Replay":
+        """Rings of another length with the newest rows that fit. It works on NumPy arrays."""
+        size: Any = np.minimum(self.size, capacity)
+        env: Any = np.arange(len(size))[:, None]
+        age = size[:, None] - 1 - np.arange(capacity)
+        rows = jax.tree.map(lambda ring: ring[env, self.slot_at(env, age)], self.rows)
+        return Replay(rows._replace(final=rows.final | (age < 0)), size % capacity, size)
+
+    def with_rows(self, **fields: Any) -> "Replay":
         return self._replace(rows=self.rows._replace(**fields))
 
     def readable(self, history: int) -> Array:

@@ -60,6 +60,7 @@ class Networks(nn.Module):
             config.kernel,
             config.blocks,
             config.pooling,
+            config.view_radius,
             dtype,
         )
         self.standardize = Standardize()

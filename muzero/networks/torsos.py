@@ -92,6 +92,15 @@ def with_surroundings(features: Array, flags: Array) -> Array:
     return jnp.hstack([lax.collapse(features, 1) / 4, lax.collapse(pooled, 1) * 4])
 
 
+def centred_view(flags: Array, radius: int) -> Array:
+    """`[B, 2r + 1, 2r + 1, C]`: planes `[B, H, W, C]` around the first plane's first set cell."""
+    width, channels = flags.shape[2:]
+    rows, columns = jnp.divmod(lax.collapse(flags[..., 0], 1).argmax(-1), width)
+    padded = jnp.pad(flags, ((0, 0), (radius, radius), (radius, radius), (0, 0)))
+    size = (2 * radius + 1, 2 * radius + 1, channels)
+    return jax.vmap(lambda x, i, j: lax.dynamic_slice(x, (i, j, 0), size))(padded, rows, columns)
+
+
 class Representation(nn.Module):
     """Observations `[B, ...]`, as real numbers, to latent states."""
 
@@ -101,6 +110,7 @@ class Representation(nn.Module):
     kernel: int
     blocks: int
     pooling: bool
+    view_radius: int
     dtype: Any
 
     @nn.compact
@@ -111,12 +121,15 @@ class Representation(nn.Module):
             is_dense = self.torso == "mlp"
             return image if is_dense else ConvStem(self.channels, self.kernel, self.dtype)(image)
 
+        view = centred_view(x, self.view_radius) if self.view_radius else None
         if isinstance(x, Mixed):
             x = jnp.hstack([*(lax.collapse(stem(image), 1) for image in x.images), x.features])
         elif self.pooling and self.torso == "conv_mlp":
             x = with_surroundings(stem(x), x)
         else:
             x = stem(x)
+        if view is not None:
+            x = jnp.hstack([lax.collapse(x, 1) / (4 if x.ndim == 4 else 1), lax.collapse(view, 1)])
         if x.ndim == 4 and self.torso in PLANAR_TORSOS:
             return ConvBlocks(self.blocks, self.dtype)(x)
         # With no bias, normalising the latent state would erase a real vector's magnitude.

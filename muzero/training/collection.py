@@ -1,6 +1,6 @@
-"""Acting in the environments and writing to replay: one record, two drivers."""
+"""Acting in the environments: one driver for those that Python steps, and one for pure ones."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 import jax
@@ -8,196 +8,168 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from muzero.agent import plan_turns
-from muzero.algorithms import Algorithm
-from muzero.config.schema import Config, ReplayConfig
+from muzero.agent import compiled_plan
+from muzero.devices import SHARED, SPLIT, SPLIT_STEPS, Devices, local_part
 from muzero.learning.learner import Weights
-from muzero.learning.replay import Replay, Row
+from muzero.learning.replay import Replay
 from muzero.search.planners import Plan
-from muzero_envs.base import EnvSpec, HostEnv, Outcome, Turn
-from muzero_envs.pure import PureBatch
-from muzero_envs.spaces import Space
+from muzero.training.recording import Recorder, Report, Transitions
+from muzero_envs.base import HostEnv, Turn
+from muzero_envs.pure import BatchState, PureBatch
 
 
-class Transitions(NamedTuple):
-    """Fields are `[T, E, ...]`. Where `outcome.happened` is false, they are padding."""
+class Collection(NamedTuple):
+    """What acting carries from one iteration to the next."""
 
-    turn: Turn
-    plan: Plan
-    outcome: Outcome
-
-
-class Report(NamedTuple):
-    """What the host needs to know about T steps. Fields are `[T, E]`."""
-
-    reward: Array  # For the player who opened the game.
-    ended: Array
-    happened: Array
-    faults: dict[str, Array]  # By description, where it holds.
+    turn: Any  # [E, ...]
+    # For pure environments only:
+    games: Any = None  # [E, ...] a `BatchState` without its key.
+    key: Any = None
 
 
-def blank_row(spec: EnvSpec, config: ReplayConfig) -> Row:
-    flag, integer, real = np.zeros((), bool), np.zeros((), np.int32), np.zeros((), np.float32)
-    observation = np.zeros(spec.observations.encoded_shape, spec.observations.dtype)
-    policy = np.zeros(spec.num_actions, np.float32)
-    legal = np.zeros(spec.num_actions, bool) if config.reanalyse else None
-    priority = real if config.priority_exponent else None
-    fields: Any = (observation, integer, integer, real, flag, flag, flag, policy, real)
-    return Row(*fields)._replace(legal=legal, priority=priority)
-
-
-@dataclass(frozen=True)
-class Recorder:
-    algorithm: Algorithm
-    config: Config
-    space: Space
-
-    def __call__(
-        self, replay: Replay, weights: Weights, steps: Transitions
-    ) -> tuple[Replay, Report]:
-        turn, plan, outcome = steps
-        truncated = outcome.truncated & ~outcome.terminated
-        no = jnp.zeros_like(truncated)
-        config, limit = self.config, self.config.reward_clip
-        newest = slice(-(turn.observation.shape[-1] // config.history), None)
-        acted = Row(
-            observation=turn.observation[..., newest],
-            player=turn.player,
-            action=plan.action,
-            reward=jnp.clip(outcome.reward, -limit, limit) if limit else outcome.reward,
-            terminated=outcome.terminated,
-            truncated=truncated,
-            final=no,
-            policy=plan.policy,
-            value=self.algorithm.stored_value(weights, plan),
-            legal=turn.legal if config.replay.reanalyse else None,
-            priority=jnp.full(no.shape, jnp.inf) if config.replay.priority_exponent else None,
-        )
-        final = jax.tree.map(jnp.zeros_like, acted)._replace(
-            observation=outcome.observation[..., newest],
-            player=outcome.player,
-            final=~no,
-            legal=jax.tree.map(jnp.ones_like, acted.legal),
-        )
-        if config.targets.bootstrap == "search":  # No search ran on the final observation.
-            root = self.algorithm.learned.root(
-                weights.params, lax.collapse(outcome.observation, 0, 2)
-            )
-            final = final._replace(value=root.value.reshape(no.shape))
-
-        def interleave(first: Array, second: Array) -> Array:
-            return lax.collapse(jnp.stack([first, second], axis=1), 0, 2).swapaxes(0, 1)
-
-        keep = interleave(outcome.happened, outcome.happened & truncated)
-        replay = replay.append(jax.tree.map(interleave, acted, final), keep)
-
-        # A terminal observation is never used, so it may be anything.
-        is_finite = self.space.is_finite
-        is_sound = is_finite(turn.observation) & (~truncated | is_finite(outcome.observation))
-        faults = {
-            "an observation that is NaN or infinite": ~is_sound,
-            "a reward that is NaN or infinite": ~jnp.isfinite(outcome.reward),
-            "an action mask with no legal action": ~turn.legal.any(-1),
-        }
-        if self.algorithm.learned.assumes_alternation:
-            stays = (outcome.player == turn.player) & ~outcome.terminated
-            faults["a second move in a row, which loss.turn=0 rules out,"] = stays
-        reward = jnp.where(turn.player == 0, outcome.reward, -outcome.reward)
-        return replay, Report(reward, outcome.game_over, outcome.happened, faults)
+COLLECTION_LAYOUT = Collection(SPLIT, SPLIT, SHARED)
 
 
 class Driver(Protocol):
-    def start(self, seed: int) -> Any:
-        """Resets the environments, and returns the state that `collect` carries."""
+    def start(self, seed: int) -> Collection:
+        """Resets the environments."""
+
+    def shapes(self) -> Collection:
+        """Those of `start`'s result, over all processes."""
+
+    def resume(
+        self, stored: Collection, replay: Replay, weights: Weights, seed: int
+    ) -> tuple[Collection, Replay]:
+        """Goes on from a checkpoint."""
 
     def collect(
-        self, state: Any, replay: Replay, weights: Weights, steps: int
-    ) -> tuple[Any, Replay, Report]:
+        self, collection: Collection, replay: Replay, weights: Weights, steps: int
+    ) -> tuple[Collection, Replay, Report]:
         """Takes up to `steps_per_iteration` steps in each environment. Consumes `replay`."""
 
 
 class HostDriver:
-    """Steps the environments from Python, with one compiled search for each step.
+    """Steps this process's environments from Python, with one compiled search for each step.
 
     Environments that step in the background are left with their next step under way, so that it
     overlaps the learning that follows.
     """
 
-    def __init__(self, envs: HostEnv, recorder: Recorder, config: Config):
-        self._envs, self._algorithm, self._config = envs, recorder.algorithm, config
-        self._record = jax.jit(recorder, donate_argnums=0)
+    def __init__(self, envs: HostEnv, recorder: Recorder, devices: Devices):
+        self._envs, self._recorder, self._devices = envs, recorder, devices
+        record = devices.each(recorder, (SPLIT, SHARED, SPLIT_STEPS), (SPLIT, SPLIT_STEPS))
+        self._record = jax.jit(record, donate_argnums=0)
+        cut = devices.each(recorder.cut, (SPLIT, SHARED, SPLIT), SPLIT)
+        self._cut = jax.jit(cut, donate_argnums=0)
+        self.plan = compiled_plan(recorder.algorithm, False, devices)
 
-    def start(self, seed: int) -> tuple[Turn, Plan | None, np.random.Generator]:
-        return self._envs.reset(seed), None, np.random.default_rng(seed)
+    def start(self, seed: int) -> Collection:
+        seed += jax.process_index()
+        self._rng = np.random.default_rng(seed)
+        self._begun: Plan | None = None
+        return Collection(self._envs.reset(seed))
+
+    def shapes(self) -> Collection:
+        spec, count = self._envs.spec, self._recorder.config.num_envs
+        turn = Turn(
+            jax.ShapeDtypeStruct(
+                (count, *self._recorder.algorithm.input_shape), spec.observations.dtype
+            ),
+            jax.ShapeDtypeStruct((count, spec.num_actions), bool),
+            jax.ShapeDtypeStruct((count,), np.int32),
+        )
+        return Collection(turn)
+
+    def resume(
+        self, stored: Collection, replay: Replay, weights: Weights, seed: int
+    ) -> tuple[Collection, Replay]:
+        """Their state cannot be stored, so the episodes under way count as truncated."""
+        return self.start(seed), self._cut(replay, weights, stored.turn)
 
     def collect(
-        self, state: Any, replay: Replay, weights: Weights, steps: int
-    ) -> tuple[Any, Replay, Report]:
-        turn, begun, rng = state
-
-        def search(turn: Turn) -> Plan:
-            plan = plan_turns(self._algorithm, weights, turn, rng, explores=True)
-            return jax.tree.map(np.asarray, plan)
-
-        taken = []
+        self, collection: Collection, replay: Replay, weights: Weights, steps: int
+    ) -> tuple[Collection, Replay, Report]:
+        turn, taken = collection.turn, []
         for _ in range(steps):
-            plan, begun = begun or search(turn), None
+            plan, self._begun = self._begun or self._search(weights, turn), None
             outcome, next_turn = self._envs.step(plan.action)
             taken.append(Transitions(turn, plan, outcome))
             turn = next_turn
         if self._envs.steps_in_background:
-            begun = search(turn)
-            self._envs.begin_step(begun.action)
-        taken += [jax.tree.map(np.zeros_like, taken[0])] * (
-            self._config.steps_per_iteration - steps
-        )
+            self._begun = self._search(weights, turn)
+            self._envs.begin_step(self._begun.action)
+        missing = self._recorder.config.steps_per_iteration - steps
+        taken += [jax.tree.map(np.zeros_like, taken[0])] * missing
         stacked = jax.tree.map(lambda *fields: np.stack(fields), *taken)
-        replay, report = self._record(replay, weights, stacked)
-        return (turn, begun, rng), replay, report
+        replay, report = self._record(replay, weights, self._as_input(stacked, SPLIT_STEPS))
+        return Collection(turn), replay, report
+
+    def _search(self, weights: Weights, turn: Turn) -> Plan:
+        key = self._rng.integers(2**32, size=2 * self._devices.local_count, dtype=np.uint32)
+        inputs = self._as_input((key, Turn(turn.observation, turn.legal, None)), SPLIT)
+        return jax.tree.map(local_part, self.plan(weights, *inputs, np.float32(1)))
+
+    def _as_input(self, tree: Any, layout: Any) -> Any:
+        """A compiled function moves its own arguments faster, unless other processes have parts."""
+        return tree if jax.process_count() == 1 else self._devices.place(tree, layout)
 
 
 class PureDriver:
     """Acts, steps and records in one compiled function."""
 
-    def __init__(self, envs: PureBatch, recorder: Recorder, config: Config):
-        self._envs, self._recorder, self._config = envs, recorder, config
-        self.collect = jax.jit(self._collect, donate_argnums=1)
+    def __init__(self, envs: PureBatch, recorder: Recorder, devices: Devices):
+        count = recorder.config.num_envs
+        self._all_envs = replace(envs, num_envs=count)
+        self._envs = replace(envs, num_envs=count // devices.count)
+        self._recorder, self._devices = recorder, devices
+        self.start = jax.jit(self._start, out_shardings=devices.shardings(COLLECTION_LAYOUT))
+        inputs = (COLLECTION_LAYOUT, SPLIT, SHARED, SHARED)
+        collect = devices.each(self._collect, inputs, (COLLECTION_LAYOUT, SPLIT, SPLIT_STEPS))
+        self.collect = jax.jit(collect, donate_argnums=1)
 
-    def start(self, seed: int) -> Any:
-        @jax.jit
-        def start(seed: Array) -> Any:
-            env_key, search_key = jax.random.split(jax.random.key(seed))
-            return *self._envs.reset(env_key), search_key
+    def shapes(self) -> Collection:
+        return self.start.eval_shape(0)
 
-        return start(seed)
+    def resume(
+        self, stored: Collection, replay: Replay, weights: Weights, seed: int
+    ) -> tuple[Collection, Replay]:
+        return stored, replay
+
+    def _start(self, seed: Array) -> Collection:
+        games, turn = self._all_envs.reset(jax.random.key(seed))
+        return Collection(turn, games._replace(key=None), games.key)
 
     def _collect(
-        self, state: Any, replay: Replay, weights: Weights, steps: int
-    ) -> tuple[Any, Replay, Report]:
+        self, collection: Collection, replay: Replay, weights: Weights, steps: int
+    ) -> tuple[Collection, Replay, Report]:
         @jax.jit  # Traced once, for its shapes and for the loop.
-        def act(state: Any) -> tuple[Any, Transitions]:
-            envs, turn, key = state
-            key, search_key = jax.random.split(key)
-            shown = self._envs.with_state(envs, turn)
-            plan = self._recorder.algorithm.plan(weights, search_key, shown, jnp.float32(1))
-            plan = plan._replace(tree=None)
-            envs, outcome, next_turn = self._envs.step(envs, plan.action)
-            return (envs, next_turn, key), Transitions(turn, plan, outcome)
+        def act(collection: Collection) -> tuple[Collection, Transitions]:
+            turn = collection.turn
+            key, search_key, env_key = jax.random.split(collection.key, 3)
+            games: BatchState = collection.games._replace(key=self._devices.own_key(env_key))
+            plan = self._recorder.algorithm.plan(
+                weights,
+                self._devices.own_key(search_key),
+                self._envs.with_state(games, turn),
+                jnp.float32(1),
+            )._replace(tree=None)
+            games, outcome, next_turn = self._envs.step(games, plan.action)
+            following = Collection(next_turn, games._replace(key=None), key)
+            return following, Transitions(turn, plan, outcome)
 
-        def step(t: Array, carry: tuple[Any, Transitions]) -> tuple[Any, Transitions]:
-            state, latest = act(carry[0])
-            return state, jax.tree.map(lambda rows, row: rows.at[t].set(row), carry[1], latest)
+        def step(t: Array, carry: tuple[Collection, Transitions]) -> tuple[Collection, Transitions]:
+            following, latest = act(carry[0])
+            return following, jax.tree.map(lambda rows, row: rows.at[t].set(row), carry[1], latest)
 
-        length = self._config.steps_per_iteration
+        length = self._recorder.config.steps_per_iteration
         blank = jax.tree.map(
-            lambda x: jnp.zeros((length, *x.shape), x.dtype), act.eval_shape(state)[1]
+            lambda x: jnp.zeros((length, *x.shape), x.dtype), act.eval_shape(collection)[1]
         )
-        state, taken = lax.fori_loop(0, steps, step, (state, blank))
-        return state, *self._recorder(replay, weights, taken)
+        collection, taken = lax.fori_loop(0, steps, step, (collection, blank))
+        return collection, *self._recorder(replay, weights, taken)
 
 
-def make_driver(envs: HostEnv | PureBatch, algorithm: Algorithm, config: Config) -> Driver:
-    recorder = Recorder(algorithm, config, envs.spec.observations)
+def make_driver(envs: HostEnv | PureBatch, recorder: Recorder, devices: Devices) -> Driver:
     if isinstance(envs, PureBatch):
-        return PureDriver(envs, recorder, config)
-    return HostDriver(envs, recorder, config)
+        return PureDriver(envs, recorder, devices)
+    return HostDriver(envs, recorder, devices)

@@ -5,19 +5,41 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
+import pydantic
 
-from muzero.training.collection import Report
+from muzero.training.recording import Report
 from muzero_envs.errors import TrainingError
+
+
+class TallyState(pydantic.BaseModel):
+    returns: list[float]  # Of the episodes under way.
+    lengths: list[float]
+    sums: dict[str, float] = {}
+    counts: dict[str, int] = {}
+    episodes: int = 0
 
 
 class Tally:
     """Means over the episodes and updates since the last row."""
 
-    def __init__(self, num_envs: int):
-        self._returns, self._lengths = np.zeros(num_envs), np.zeros(num_envs)
-        self._sums: dict[str, float] = defaultdict(float)
-        self._counts: dict[str, int] = defaultdict(int)
-        self._episodes = 0
+    def __init__(self, num_envs: int, state: TallyState | None = None):
+        state = state or TallyState(returns=[0] * num_envs, lengths=[0] * num_envs)
+        self._returns, self._lengths = np.array(state.returns), np.array(state.lengths)
+        self._sums = defaultdict(float, state.sums)
+        self._counts = defaultdict(int, state.counts)
+        self._episodes = state.episodes
+
+    def state(self) -> TallyState:
+        return TallyState(
+            returns=self._returns.tolist(),
+            lengths=self._lengths.tolist(),
+            sums=self._sums,
+            counts=self._counts,
+            episodes=self._episodes,
+        )
+
+    def drop_episodes_under_way(self) -> None:
+        self._returns[:] = self._lengths[:] = 0
 
     def add_steps(self, report: Report, first_step: int) -> None:
         """`first_step` is the number of environment steps before the report."""

@@ -11,8 +11,10 @@ from rich.console import Console
 
 
 @contextlib.contextmanager
-def progress_bar(total_steps: int, show: bool) -> Iterator[Callable[[dict[str, Any]], None]]:
-    """Yields a function to call with each row of metrics. Evaluations also print a line."""
+def progress_bar(
+    first_step: int, total_steps: int, show: bool
+) -> Iterator[Callable[[dict[str, Any], str], None]]:
+    """Yields a function to call with each row of metrics and a label. Evaluations print a line."""
     console = Console(file=sys.stderr, quiet=not show, markup=False, highlight=False)
     columns = (
         progress.BarColumn(bar_width=20),
@@ -28,10 +30,10 @@ def progress_bar(total_steps: int, show: bool) -> Iterator[Callable[[dict[str, A
         transient=True,
         redirect_stdout=False,
     ) as bar:
-        task = bar.add_task("compiling", total=total_steps)
+        task = bar.add_task("compiling", total=total_steps, completed=first_step)
         latest_return = "-"
 
-        def update(row: dict[str, Any]) -> None:
+        def update(row: dict[str, Any], label: str) -> None:
             nonlocal latest_return
             if "train_return" in row:
                 latest_return = f"{row['train_return']:.4g}"
@@ -42,7 +44,7 @@ def progress_bar(total_steps: int, show: bool) -> Iterator[Callable[[dict[str, A
             if "eval_return" in row:
                 left = (total_steps - row["env_steps"]) / speed
                 console.print(
-                    f"{row['env_steps']:>11,} steps  evaluation {row['eval_return']:<7.4g} "
+                    f"{label}{row['env_steps']:>11,} steps  evaluation {row['eval_return']:<7.4g} "
                     f"{status}  {left:.0f} s left",
                     soft_wrap=True,
                 )

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from muzero.algorithms import Algorithm
+from muzero.devices import Devices
 from muzero.learning.learner import Weights
 from muzero.learning.replay import Replay
 from muzero_envs.base import Turn
@@ -28,6 +29,7 @@ class Reanalyser:
     algorithm: Algorithm
     rows_at_once: int  # Of each ring.
     history: int
+    devices: Devices
 
     def __call__(
         self, replay: Replay, sweep: Sweep, weights: Weights, searches: Array
@@ -44,6 +46,7 @@ class Reanalyser:
             ages = (first * (first < readable) + jnp.arange(self.rows_at_once + 1)) % readable
             rows = replay.windows(env, ages[:, :-1].ravel(), 1, self.history)
             turn = Turn(rows.observations(here)[:, 0], rows.read(replay.rows.legal)[:, 0], None)
+            search_key = self.devices.own_key(search_key)
             plan = self.algorithm.plan(weights, search_key, turn, jnp.float32(1))
             # Nothing tells a final row's legal moves, so it gets the network's value.
             unsearched = self.algorithm.learned.root(weights.params, turn.observation).value

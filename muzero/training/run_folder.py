@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import shutil
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,73 +16,32 @@ from muzero.config import Config
 from muzero.config.loading import flatten, read_file, to_yaml, validate
 from muzero.learning.learner import Weights
 from muzero.models.base import Params
-from muzero.networks.own import BUILT_IN, OwnNetworks
+from muzero.networks.own import OwnNetworks
+from muzero.training.archives import from_arrays, read_archive, reading_checkpoint, replacing
+from muzero.training.checkpoints import CHECKPOINTS, stored_checkpoints, way_back
 from muzero_envs.base import EnvSpec
 from muzero_envs.errors import InputError, nearest
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 CONFIG, MANIFEST, METRICS, SUMMARY = "config.yaml", "run.json", "metrics.jsonl", "summary.json"
-CURVE, CHECKPOINTS, EXPORTED = "learning_curve.png", "checkpoints", "weights.npz"
+CURVE, EXPORTED = "learning_curve.png", "weights.npz"
+AGENTS = {"latest": "latest.npz", "best": "best.npz"}
 Which = Literal["latest", "best"]
 
 
+class Change(pydantic.BaseModel):
+    """Settings that a resumed run replaced."""
+
+    env_steps: int
+    before: dict[str, Any]
+
+
 class Manifest(pydantic.BaseModel):
-    format: int
+    format: int = FORMAT_VERSION
     env: EnvSpec
     own_networks: tuple[str, ...] = ()  # Which of them the user supplied.
-
-
-class RunWriter:
-    """Claims a folder for one run. Checkpoints are written in the background until `close`."""
-
-    def __init__(self, path: Path, config: Config, spec: EnvSpec, networks: OwnNetworks = BUILT_IN):
-        import orbax.checkpoint as ocp
-
-        self.path = path
-        names = (CONFIG, MANIFEST, METRICS, SUMMARY, CURVE, CHECKPOINTS, EXPORTED)
-        try:
-            if taken := [name for name in names if (path / name).exists()]:
-                raise InputError(
-                    f"{path} already holds a run ({taken[0]}), and nothing was changed. "
-                    f"Choose another folder, such as {unused_path(path)}."
-                )
-            path.mkdir(parents=True, exist_ok=True)
-            with (path / CONFIG).open("x", encoding="utf-8") as file:  # One of two racers wins.
-                file.write(to_yaml(config))
-        except OSError as error:
-            raise InputError(f"Cannot write a run to {path}: {error.strerror}.") from error
-        _write_manifest(path, spec, networks)
-        options = ocp.CheckpointManagerOptions(max_to_keep=1)
-        self._checkpoints = {
-            which: ocp.CheckpointManager(path.resolve() / CHECKPOINTS / which, options=options)
-            for which in ("latest", "best")
-        }
-        self._best_score = -float("inf")
-
-    def log(self, row: dict[str, Any]) -> None:
-        with (self.path / METRICS).open("a", encoding="utf-8") as file:
-            file.write(json.dumps(row) + "\n")
-
-    def save(self, env_steps: int, weights: Weights, score: float) -> None:
-        """Saves the latest checkpoint, and the best if no earlier score was higher."""
-        from orbax.checkpoint.args import StandardSave
-
-        contents = StandardSave(jax.tree.map(np.asarray, weights._asdict()))
-        self._checkpoints["latest"].save(env_steps, args=contents)
-        if score >= self._best_score:
-            self._best_score = score
-            self._checkpoints["best"].save(env_steps, args=contents)
-
-    def summarise(self, summary: dict[str, Any]) -> None:
-        (self.path / SUMMARY).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
-
-    def close(self) -> None:
-        for manager in self._checkpoints.values():
-            manager.close()
-        if not (self.path / METRICS).exists():  # It never started, so a retry may use the folder.
-            for name in (CONFIG, MANIFEST):
-                (self.path / name).unlink()
-            shutil.rmtree(self.path / CHECKPOINTS)
+    own_loss_terms: dict[str, float] = {}  # Their weights.
+    changes: list[Change] = []
 
 
 def unused_path(path: Path) -> Path:
@@ -93,12 +51,18 @@ def unused_path(path: Path) -> Path:
     return next(p for p in itertools.chain([path], numbered) if not p.exists())
 
 
+def seed_folders(path: Path) -> list[Path]:
+    """The runs that `train_seeds` made in `path`."""
+    if (path / MANIFEST).exists():
+        return []
+    return sorted(found.parent for found in path.glob(f"seed[0-9]*/{CONFIG}"))
+
+
 def export(agent: Agent, path: Path, note: str) -> None:
     """Writes a small folder that `load` opens: the settings, and the parameters as float16."""
     path.mkdir(parents=True, exist_ok=True)
-    comment = "".join(f"# {line}\n" for line in note.splitlines())
-    (path / CONFIG).write_text(comment + to_yaml(agent.config), encoding="utf-8")
-    _write_manifest(path, agent.spec, agent.networks)
+    manifest = Manifest(env=agent.spec, own_networks=agent.networks.names)
+    write_settings(path, agent.config, manifest, note)
     arrays: dict[str, Any] = {
         name: np.asarray(array, np.float16 if name.startswith("params/") else np.float32)
         for name, array in traverse_util.flatten_dict(agent.params, sep="/").items()
@@ -107,81 +71,93 @@ def export(agent: Agent, path: Path, note: str) -> None:
 
 
 def read_settings(path: Path) -> tuple[Config, EnvSpec]:
-    manifest = _read_manifest(path)
+    manifest = read_manifest(path)
     # A key that came after the run was made has its plain default, never its environment's.
     settings = flatten(Config().model_dump()) | read_file(path / CONFIG)
     return validate(settings), manifest.env
 
 
-def read_metrics(path: Path) -> list[dict[str, Any]]:
-    """The rows so far. A run that is still going may have half a last line, which is left out."""
-    _read_manifest(path)
+def read_metrics(path: Path, most: int | None = None) -> list[dict[str, Any]]:
+    """The first rows. A run that is still going may have half a last line, which is left out."""
+    read_manifest(path)
     try:
         *lines, _ = (path / METRICS).read_bytes().split(b"\n")
-        return [dict(json.loads(line)) for line in lines if line.strip()]
+        return [dict(json.loads(line)) for line in lines[:most] if line.strip()]
     except FileNotFoundError:
         raise InputError(f"{path} has no {METRICS}.") from None
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"{path / METRICS} is damaged: {error}") from error
 
 
-def own_networks(path: Path) -> tuple[str, ...]:
-    return _read_manifest(path).own_networks
-
-
 def check_networks(path: Path, networks: OwnNetworks) -> None:
     """A folder holds no code, so those who trained their own modules must bring them again."""
-    stored = own_networks(path)
+    stored = read_manifest(path).own_networks
     if stored != networks.names:
         made = f"your own {' and '.join(stored)}" if stored else "the built-in networks"
         raise InputError(
-            f"{path} was trained with {made}. From Python, give muzero.load the same networks= "
+            f"{path} was trained with {made}. From Python, pass the same networks= "
             "that muzero.train had."
         )
 
 
 def read_weights(path: Path, checkpoint: Which, params: Params) -> Weights:
     """A folder's weights, which must have the shapes of `params`."""
-    expected = Weights(params, params, np.zeros((), np.float32))._asdict()  # type: ignore[arg-type]
-    source = path / EXPORTED
-    if (path / CHECKPOINTS).exists() or not source.is_file():
-        folder = path.resolve() / CHECKPOINTS / checkpoint
-        if not (steps := [int(step.name) for step in folder.glob("*") if step.name.isdecimal()]):
+    expected = Weights(params, params, np.zeros((), np.float32))  # type: ignore[arg-type]
+    if (path / EXPORTED).is_file() and not (path / CHECKPOINTS).exists():
+        source, read, advice = path / EXPORTED, _read_exported, ""
+    elif read_manifest(path).format < 3:
+        steps = [
+            step for step in (path / CHECKPOINTS / checkpoint).glob("*") if step.name.isdecimal()
+        ]
+        if not steps:
+            raise InputError(f"{path} has no {checkpoint} checkpoint.")
+        source, read, advice = max(steps, key=lambda step: int(step.name)), _read_orbax, ""
+    else:
+        stored = stored_checkpoints(path)
+        if not stored or (checkpoint == "best" and not (stored[-1] / AGENTS["best"]).exists()):
             raise InputError(f"{path} has no {checkpoint} checkpoint yet.")
-        source = folder / str(max(steps))
-    try:
-        stored = _read_exported(source) if source.is_file() else _read_checkpoint(source, expected)
-        chex.assert_trees_all_equal_shapes(stored, expected)
-    except Exception as error:  # Orbax and its storage layer share no error type.
-        reason = str(error).strip().partition("\n")[0][:200]
-        raise InputError(
-            f"The checkpoint {source} is damaged or does not fit {CONFIG}: {reason}"
-        ) from error
-    return Weights(**jax.device_put(stored))
+        source, read, advice = stored[-1] / AGENTS[checkpoint], _read_agent, way_back(path)
+    with reading_checkpoint(source, advice):
+        weights = read(source, expected)
+        chex.assert_trees_all_equal_shapes(weights, expected)
+    return jax.device_put(weights)
 
 
-def _read_checkpoint(folder: Path, expected: dict[str, Any]) -> dict[str, Any]:
-    import orbax.checkpoint as ocp  # It takes a second, which an exported agent is spared.
+def _read_agent(source: Path, expected: Weights) -> Weights:
+    return from_arrays(read_archive(source), expected)
 
-    blank = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), expected)
+
+def _read_orbax(source: Path, expected: Weights) -> Weights:
+    """Formats 1 and 2."""
+    import orbax.checkpoint as ocp
+
+    blank = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), expected._asdict())
     with ocp.StandardCheckpointer() as checkpointer:
-        return checkpointer.restore(folder / "default", blank)
+        return Weights(**checkpointer.restore(source.resolve() / "default", blank))
 
 
-def _read_exported(file: Path) -> dict[str, Any]:
-    with np.load(file, allow_pickle=False) as stored:
-        arrays = {name: stored[name].astype(np.float32) for name in stored}
+def _read_exported(source: Path, expected: Weights) -> Weights:
+    arrays: dict[str, Any] = {
+        name: array.astype(np.float32) for name, array in read_archive(source).items()
+    }
     scale = arrays.pop("return_scale")
     params = traverse_util.unflatten_dict(arrays, sep="/")
-    return Weights(params, params, scale)._asdict()
+    return Weights(params, params, scale)
 
 
-def _write_manifest(path: Path, spec: EnvSpec, networks: OwnNetworks) -> None:
-    manifest = Manifest(format=FORMAT_VERSION, env=spec, own_networks=networks.names)
-    (path / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
+def write_settings(path: Path, config: Config, manifest: Manifest, note: str = "") -> None:
+    """The config comes last, so a folder that has one is whole."""
+    comment = "".join(f"# {line}\n" for line in note.splitlines())
+    write_text(path / MANIFEST, manifest.model_dump_json(indent=2) + "\n")
+    write_text(path / CONFIG, comment + to_yaml(config))
 
 
-def _read_manifest(path: Path) -> Manifest:
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as file:
+        file.write(text.encode())
+
+
+def read_manifest(path: Path) -> Manifest:
     if not (path / MANIFEST).is_file():
         runs = [
             str(found.parent)

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import secrets
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,10 @@ Sink = Callable[[dict[str, Any]], None]
 
 
 @contextlib.contextmanager
-def tensorboard_sink(path: Path) -> Iterator[Sink]:
+def tensorboard_sink(path: Path, logged_steps: int) -> Iterator[Sink]:
+    """TensorBoard hides what an earlier process logged after `logged_steps`."""
     library = _library("tensorboardX", "tensorboard")
-    with library.SummaryWriter(str(path / "tensorboard")) as writer:
+    with library.SummaryWriter(str(path / "tensorboard"), purge_step=logged_steps + 1) as writer:
 
         def log(row: dict[str, Any]) -> None:
             for name, value in row.items():
@@ -28,8 +30,20 @@ def tensorboard_sink(path: Path) -> Iterator[Sink]:
 @contextlib.contextmanager
 def wandb_sink(path: Path, project: str, config: Config) -> Iterator[Sink]:
     wandb = _library("wandb", "wandb")
+    stored = path / "wandb_id"  # So that a resumed run goes on with the same curves.
+    if not stored.exists():
+        stored.write_text(secrets.token_hex(8), encoding="utf-8")
     try:
-        run = wandb.init(project=project, name=path.name, dir=path, config=config.model_dump())
+        run = wandb.init(
+            project=project,
+            name=path.name,
+            id=stored.read_text(encoding="utf-8"),
+            resume="allow",
+            reinit="create_new",
+            dir=path,
+            config=config.model_dump(),
+            allow_val_change=True,
+        )
     except wandb.Error as error:
         raise InputError(f"Weights & Biases did not start: {error}") from error
     with run:

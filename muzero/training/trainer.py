@@ -6,35 +6,48 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-import psutil
 from jax import Array
 
-from muzero.agent import Agent
 from muzero.algorithms import compose, find_recipe, initial_params
 from muzero.config import Config
+from muzero.devices import SHARED, SPLIT, Devices
 from muzero.learning.learner import Learner, LearnerState
 from muzero.learning.losses import LossTerm
 from muzero.learning.replay import Replay
 from muzero.networks.own import BUILT_IN, OwnNetworks
-from muzero.training.collection import Report, blank_row, make_driver
+from muzero.training.collection import COLLECTION_LAYOUT, Collection, make_driver
+from muzero.training.memory import estimate
 from muzero.training.reanalyse import Reanalyser, Sweep
+from muzero.training.recording import Recorder, Report, blank_row
 from muzero_envs.base import HostEnv, Symmetries
 from muzero_envs.errors import InputError
 from muzero_envs.pure import PureBatch
 
-_DEVICE_SHARE = 0.5  # Of the device's memory, beyond which replay keeps its frames on the host.
-
 
 class TrainState(NamedTuple):
+    """Every array that training carries."""
+
     learner: LearnerState
     replay: Replay
-    collection: Any  # The driver's own.
-    env_steps: int = 0
-    updates: int = 0
-    sweep: Sweep | None = None
+    sweep: Sweep
+    collection: Collection
+
+
+LAYOUT: Any = TrainState(SHARED, SPLIT, Sweep(SPLIT, SHARED), COLLECTION_LAYOUT)  # type: ignore[arg-type]
+
+
+class Schedule(NamedTuple):
+    """What one iteration does. Each is traced, so nothing recompiles."""
+
+    steps: int  # In each environment.
+    searches: int  # Batches of Reanalyse.
+    updates: int
+    progress: float  # From 0 to 1 over the run.
 
 
 class Trainer:
+    """The compiled parts of a run, which serve every seed. `envs` are this process's."""
+
     def __init__(
         self,
         config: Config,
@@ -50,75 +63,76 @@ class Trainer:
         self.config, self.envs, self.spec, self.simulator = config, envs, envs.spec, envs.simulator
         self.networks = networks
         self.algorithm = algorithm = compose(config, envs.spec, envs.simulator, networks)
+        self.devices = devices = Devices.available(config.num_envs, config.replay.batch_size)
+
         window = algorithm.targets.window
-        self.driver = make_driver(envs, self.algorithm, config)
-        self._learner = Learner(
+        self.total_steps = config.env_steps - config.env_steps % config.num_envs
+        # Learning waits until every environment has filled a window.
+        self.warmup_steps = max(config.replay.warmup_steps, (window - 1) * config.num_envs)
+        self.ring_rows = self._ring_rows()
+        self.memory = estimate(
+            config, algorithm, self.spec, self.simulator, self.ring_rows, devices
+        )
+        self.memory.check(devices)
+
+        self.driver = make_driver(envs, Recorder(algorithm, config, envs.spec), devices)
+        self.learner = Learner(
             algorithm.learned,
             _all_terms(algorithm.loss_terms, loss_terms),
             config.model_copy(update={"targets": algorithm.targets}),
             self._symmetries(),
+            devices,
         )
-        self.learn = jax.jit(self._learner.learn, donate_argnums=0)
+        self.own_terms = {term.name: float(term.weight) for term in loss_terms}
+        learned = devices.shardings((SHARED, SPLIT, SHARED))
+        self.learn = jax.jit(self.learner.learn, donate_argnums=0, out_shardings=learned)
         self._rows_at_once = max(config.replay.batch_size // config.num_envs, 1)
-        reanalyser = Reanalyser(algorithm, self._rows_at_once, config.history)
-        self.reanalyse = jax.jit(reanalyser, donate_argnums=0)
-
-        self.total_steps = config.env_steps - config.env_steps % config.num_envs
-        # Learning waits until every environment has filled a window.
-        self.warmup_steps = max(config.replay.warmup_steps, (window - 1) * config.num_envs)
-        # A step adds at most two rows, so a short run needs no more than this.
-        most_rows = 2 * config.env_steps // config.num_envs
-        self._fewest_rows = max(window + config.history - 1, 2 * config.steps_per_iteration)
-        self._rows = min(
-            config.replay.capacity // config.num_envs, max(most_rows, self._fewest_rows)
+        reanalyse = devices.each(
+            Reanalyser(algorithm, self._rows_at_once, config.history, devices),
+            (SPLIT, LAYOUT.sweep, SHARED, SHARED),
+            (SPLIT, LAYOUT.sweep),
         )
-        self._check_sizes()
-        self._blank_row = blank_row(self.spec, config.replay)
-        self.frames_on_host = self._place_frames()
-
-    def start(self) -> TrainState:
-        learner_seed, env_seed = (
-            np.random.SeedSequence(self.config.seed).generate_state(2) >> 1
-        ).tolist()
-
-        num_envs = self.config.num_envs
-
-        def allocate(seed: Array) -> tuple[LearnerState, Replay, Sweep]:
-            params, key = initial_params(self.algorithm, self.spec, seed), jax.random.key(seed)
-            replay = Replay.empty(self._blank_row, num_envs, self._rows, self.frames_on_host)
-            sweep = Sweep(jnp.zeros(num_envs, jnp.int32), jax.random.fold_in(key, 2))
-            return self._learner.start(params, key), replay, sweep
-
+        self.reanalyse = jax.jit(reanalyse, donate_argnums=0)
         # It runs once, so time spent optimising it is lost.
         quickly = {"xla_backend_optimization_level": 0} if jax.default_backend() == "cpu" else None
-        learner, replay, sweep = jax.jit(allocate, compiler_options=quickly)(learner_seed)
-        return TrainState(learner, replay, self.driver.start(env_seed), sweep=sweep)
+        self._allocate = jax.jit(
+            self._blank, compiler_options=quickly, out_shardings=devices.shardings(LAYOUT[:3])
+        )
+        self.iterate_together = jax.jit(jax.vmap(self.iterate, (0, None)), donate_argnums=0)
+        """`iterate` for states `[seeds, ...]` of a pure environment."""
 
-    def iterate(self, state: TrainState) -> tuple[TrainState, Report, dict[str, Array]]:
-        """The next state, what the environments did, and the sums of the updates' metrics."""
+    def start(self, seed: int) -> TrainState:
+        learner_seed, env_seed = (np.random.SeedSequence(seed).generate_state(2) >> 1).tolist()
+        return TrainState._make((*self._allocate(learner_seed), self.driver.start(env_seed)))
+
+    def shapes(self) -> TrainState:
+        return TrainState._make((*self._allocate.eval_shape(0), self.driver.shapes()))
+
+    def schedule(self, env_steps: int) -> Schedule:
+        """For the iteration that follows `env_steps`."""
         config = self.config
-        steps = min(
-            config.steps_per_iteration, (self.total_steps - state.env_steps) // config.num_envs
+        steps = min(config.steps_per_iteration, (self.total_steps - env_steps) // config.num_envs)
+        after = env_steps + steps * config.num_envs
+        return Schedule(
+            steps,
+            self._searches_by(after) - self._searches_by(env_steps),
+            self.updates_by(after) - self.updates_by(env_steps),
+            env_steps / self.total_steps,
         )
-        collection, replay, report = self.driver.collect(
-            state.collection, state.replay, state.learner.weights, steps
-        )
-        env_steps = state.env_steps + steps * config.num_envs
-        sweep = state.sweep
-        if searches := self._searches_by(env_steps) - self._searches_by(state.env_steps):
-            replay, sweep = self.reanalyse(replay, sweep, state.learner.weights, searches)
-        updates = self.updates_by(env_steps)
-        progress = state.env_steps / self.total_steps
-        learner, priority, sums = self.learn(
-            state.learner, replay, updates - state.updates, progress
-        )
-        replay = replay.with_rows(priority=priority)
-        return TrainState(learner, replay, collection, env_steps, updates, sweep), report, sums
 
-    def agent(self, state: TrainState) -> Agent:
-        """The current agent. Its weights are a copy, as training updates its own in place."""
-        weights = jax.device_put(jax.tree.map(np.array, state.learner.weights))
-        return Agent(self.config, self.spec, weights, self.simulator, self.networks)
+    def iterate(
+        self, state: TrainState, schedule: Schedule
+    ) -> tuple[TrainState, Report, dict[str, Array]]:
+        """The next state, what the environments did, and the sums of the updates' metrics."""
+        learner, replay, sweep, collection = state
+        collection, replay, report = self.driver.collect(
+            collection, replay, learner.weights, schedule.steps
+        )
+        if self.config.replay.reanalyse:
+            replay, sweep = self.reanalyse(replay, sweep, learner.weights, schedule.searches)
+        learner, priority, sums = self.learn(learner, replay, schedule.updates, schedule.progress)
+        replay = replay.with_rows(priority=priority)
+        return TrainState(learner, replay, sweep, collection), report, sums
 
     def updates_by(self, env_steps: int) -> int:
         """The replay ratio is windows sampled for each environment step after the warm-up."""
@@ -131,6 +145,13 @@ class Trainer:
         roots = max(env_steps - self.warmup_steps, 0) * fraction / (1 - fraction)
         return int(roots / (self._rows_at_once * self.config.num_envs))
 
+    def _blank(self, seed: Array) -> tuple[LearnerState, Replay, Sweep]:
+        params, key = initial_params(self.algorithm, self.spec, seed), jax.random.key(seed)
+        row, num_envs = blank_row(self.spec, self.config.replay), self.config.num_envs
+        replay = Replay.empty(row, num_envs, self.ring_rows, self.memory.frames_on_host)
+        sweep = Sweep(jnp.zeros(num_envs, jnp.int32), jax.random.fold_in(key, 2))
+        return self.learner.start(params, key), replay, sweep
+
     def _symmetries(self) -> Symmetries | None:
         if not self.config.replay.symmetries:
             return None
@@ -140,42 +161,23 @@ class Trainer:
             )
         return self.simulator.symmetries
 
-    def _check_sizes(self) -> None:
+    def _ring_rows(self) -> int:
         config = self.config
         if not self.total_steps:
             raise InputError(
                 f"env_steps={config.env_steps} is less than one step in each of "
                 f"num_envs={config.num_envs}."
             )
-        if self._rows < self._fewest_rows:
+        window = self.algorithm.targets.window
+        fewest = max(window + config.history - 1, 2 * config.steps_per_iteration)
+        if config.replay.capacity // config.num_envs < fewest:
             raise InputError(
                 f"replay.capacity={config.replay.capacity} is too small: with "
-                f"num_envs={config.num_envs} it must be {self._fewest_rows * config.num_envs} "
-                "or more."
+                f"num_envs={config.num_envs} it must be {fewest * config.num_envs} or more."
             )
-
-    def _place_frames(self) -> bool:
-        """Whether observations go on the host. Refuses a replay that fits nowhere."""
-        rows, choice = self._rows * self.config.num_envs, self.config.replay.frames
-        needed = rows * sum(field.nbytes for field in jax.tree.leaves(self._blank_row))
-        frames = rows * self._blank_row.observation.nbytes
-        host = psutil.virtual_memory().total
-        device = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
-        is_tight = device is not None and needed > _DEVICE_SHARE * device
-        on_host = choice == "host" or (choice == "auto" and is_tight)
-        places = [("host", needed, host)]
-        if device is not None:
-            places = [
-                ("device", needed - frames * on_host, device),
-                ("host", frames * on_host, host),
-            ]
-        for place, size, memory in places:
-            if size > memory:
-                raise InputError(
-                    f"Replay needs {size / 1e9:.1f} GB and the {place} has {memory / 1e9:.1f} GB. "
-                    "Lower replay.capacity."
-                )
-        return on_host
+        # A step adds at most two rows, so a short run needs no more than this.
+        most = max(2 * config.env_steps // config.num_envs, fewest)
+        return min(config.replay.capacity // config.num_envs, most)
 
 
 def _all_terms(ours: tuple[LossTerm, ...], theirs: Sequence[LossTerm]) -> tuple[LossTerm, ...]:

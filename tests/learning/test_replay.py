@@ -46,3 +46,10 @@ def test_rows_that_are_not_kept_leave_no_gap():
     rows = jax.tree.map(lambda *fields: jnp.stack(fields)[None], row(1), row(2), row(3))
     replay = filled([row(0)], capacity=4).append(rows, jnp.array([[True, False, True]]))
     assert set(sampled(replay, 3)) == {(0, 1, 3)}
+
+
+@pytest.mark.parametrize(("capacity", "kept"), [(8, (2, 3, 4, 5, 6)), (3, (4, 5, 6))])
+def test_a_resized_ring_keeps_its_newest_rows_in_order(capacity, kept):
+    replay = jax.device_get(filled([row(i) for i in range(7)], capacity=5)).resized(capacity)
+    assert set(sampled(jax.device_put(replay), len(kept))) == {kept}
+    assert replay.cursor == len(kept) % capacity and replay.rows.final[0, len(kept) :].all()

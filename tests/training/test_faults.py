@@ -1,17 +1,22 @@
+import errno
 import functools
 import itertools
+import os
+import shutil
 
 import chex
 import gymnasium as gym
 import numpy as np
 import pytest
-from tiny import TINY, Cue
+from tiny import TINY, TINY_ARGUMENTS, Cue
 
 import muzero
+from muzero.training.checkpoints import stored_checkpoints
+from muzero.training.run_writer import RunWriter
 
 
 def breaking_cartpole(field):
-    """The first environment built gives NaN on its 70th step."""
+    """The first environment built gives NaN, or an error, on its 70th step."""
     built = itertools.count()
 
     class Breaking(gym.Wrapper):
@@ -26,17 +31,17 @@ def breaking_cartpole(field):
                 return observation, reward, terminated, truncated, info
             if field == "reward":
                 return observation, np.nan, terminated, truncated, info
+            if field == "error":
+                raise ZeroDivisionError("no pole")
             return observation * np.nan, reward, False, False, info
 
     return Breaking
 
 
-@pytest.mark.parametrize(("field", "step"), [("reward", 69 * 4 + 1), ("observation", 70 * 4 + 1)])
-def test_nan_from_the_environment_stops_the_run_and_keeps_the_last_checkpoint(
-    tmp_path, field, step
-):
+@pytest.mark.parametrize("field", ["reward", "observation"])
+def test_nan_from_the_environment_stops_the_run_and_keeps_the_last_checkpoint(tmp_path, field):
     with pytest.raises(
-        muzero.TrainingError, match=f"{field} that is NaN or infinite at step {step}"
+        muzero.TrainingError, match=f"{field} that is NaN or infinite at step {69 * 4 + 1}"
     ):
         muzero.train(breaking_cartpole(field), TINY, out=tmp_path, progress=False)
     chex.assert_tree_all_finite(muzero.load(tmp_path).weights)
@@ -76,6 +81,76 @@ def test_a_run_that_fails_before_its_first_step_frees_its_folder(tmp_path):
         def step(self, action):
             raise ConnectionError
 
-    with pytest.raises(ConnectionError):
+    with pytest.raises(muzero.TrainingError, match="step raised ConnectionError"):
         muzero.train(Unstartable, TINY, out=tmp_path, progress=False)
     assert not list(tmp_path.iterdir())
+
+
+def test_an_environment_that_raises_is_named_and_the_run_goes_on_later(tmp_path, muzero_main):
+    gym.register("Breaking-v0", breaking_cartpole("error"))
+    printed = muzero_main("train", "Breaking-v0", *TINY_ARGUMENTS, "--out", tmp_path, status=1).err
+    assert 'raise ZeroDivisionError("no pole")' in printed
+    assert "step raised ZeroDivisionError: no pole. To go on: muzero resume" in printed
+    assert stored_checkpoints(tmp_path)[-1].name == "256"  # The last whole iteration.
+    assert "after 400 steps" in muzero_main("resume", tmp_path).out
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_dead_worker_ends_the_run(tmp_path):
+    made = []
+
+    def factory():
+        made.append(gym.make_vec("CartPole-v1", 4, vectorization_mode="async"))
+        return made[-1]
+
+    def kill_a_worker(row, agent):
+        made[0].processes[2].kill()
+
+    with pytest.raises(muzero.TrainingError, match="worker process of the environments has died"):
+        muzero.train(factory, TINY, out=tmp_path, progress=False, on_evaluation=kill_a_worker)
+    assert stored_checkpoints(tmp_path)[-1].name == "224" and muzero.load(tmp_path)
+
+
+def test_a_disk_that_fills_ends_the_run_and_keeps_the_last_checkpoint(tmp_path, monkeypatch):
+    write = np.savez
+
+    def write_until_full(file, **arrays):
+        write(file, **arrays)
+        if "128.unfinished" in file.name:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(np, "savez", write_until_full)
+    with pytest.raises(muzero.TrainingError, match="Cannot write to .*No space left on device"):
+        muzero.train("CartPole-v1", TINY, out=tmp_path, progress=False)
+    assert sorted(folder.name for folder in tmp_path.glob("checkpoints/*")) == ["64", "96"]
+    chex.assert_tree_all_finite(muzero.load(tmp_path).weights)
+
+
+def test_a_disk_that_is_too_small_is_refused_at_the_start(tmp_path, monkeypatch):
+    usage = shutil.disk_usage(tmp_path)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: usage._replace(free=1000))
+    with pytest.raises(muzero.InputError, match="Checkpoints need .* checkpoint.resumable=false"):
+        muzero.train("CartPole-v1", TINY, out=tmp_path / "new" / "run")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_damaged_checkpoint_is_named_with_the_way_back(cartpole_run, tmp_path):
+    run = shutil.copytree(cartpole_run.path, tmp_path / "run")
+    file = run / "checkpoints/400/environments-0.npz"
+    contents = bytearray(file.read_bytes())
+    contents[1000] ^= 1
+    file.write_bytes(contents)
+    with pytest.raises(muzero.InputError, match="400 is damaged.*CRC.* one of step 384, remove"):
+        muzero.resume(run, "env_steps=800")
+    assert muzero.make_config(run / "config.yaml") == cartpole_run.config
+    shutil.rmtree(file.parent)
+    assert muzero.resume(run, progress=False).summary["env_steps"] == 400
+
+
+def test_a_second_process_on_a_folder_is_refused(cartpole_run, tmp_path):
+    run = shutil.copytree(cartpole_run.path, tmp_path / "run")
+    first = RunWriter(run)
+    with pytest.raises(muzero.InputError, match="Another process is training in"):
+        muzero.resume(run, "env_steps=800")
+    first.close()
+    assert (run / "summary.json").exists()

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from tiny import TINY
+from tiny import TINY, iterated
 
 import muzero
 from muzero.environments import training_envs
@@ -34,18 +34,11 @@ def trainer_for(**changes):
     return Trainer(config, training_envs(config, Count))
 
 
-def finished(trainer):
-    state = trainer.start()
-    while state.env_steps < trainer.total_steps:
-        state, report, _ = trainer.iterate(state)
-    return state, report
-
-
 @pytest.fixture(scope="module")
 def trained():
     options = {"reanalyse": 0.75, "priority_exponent": 0.6}
     trainer = trainer_for(replay=options, reward_clip=1, targets={"off_policy_correction": 0.3})
-    return trainer, *finished(trainer)
+    return trainer, *iterated(trainer)
 
 
 def stack_of(count):
@@ -100,19 +93,21 @@ def test_the_fraction_is_of_all_searches(trained):
 
 def test_frames_on_the_host_give_the_same_weights():
     on_device, apart = (trainer_for(replay={"frames": place}) for place in ("auto", "host"))
-    assert (on_device.frames_on_host, apart.frames_on_host) == (False, True)
-    expected, found = (finished(t)[0].learner.weights for t in (on_device, apart))
+    assert (on_device.memory.frames_on_host, apart.memory.frames_on_host) == (False, True)
+    expected, found = (iterated(t)[0].learner.weights for t in (on_device, apart))
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), expected, found)
 
 
-@pytest.mark.parametrize(("memory", "on_host"), [(10**5, False), (10**4, True)])
-def test_frames_move_to_the_host_when_the_device_is_short(memory, on_host, monkeypatch):
+@pytest.mark.parametrize(("times_the_need", "on_host"), [(3, False), (1, True)])
+def test_frames_move_to_the_host_when_the_device_is_short(times_the_need, on_host, monkeypatch):
+    limit = times_the_need * trainer_for().memory.device_bytes
+
     class Device:
         def memory_stats(self):
-            return {"bytes_limit": memory}
+            return {"bytes_limit": limit}
 
     monkeypatch.setattr(jax, "local_devices", lambda: [Device()])
-    assert trainer_for().frames_on_host == on_host
+    assert trainer_for().memory.frames_on_host == on_host
 
 
 def test_alphazero_refuses_reanalyse(tmp_path):

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import muzero
-from muzero.training.run_folder import RunWriter, export
+from muzero.training.loop import Loop
+from muzero.training.run_folder import export
 
 
 def test_what_a_run_folder_holds(cartpole_run):
@@ -45,16 +46,20 @@ def test_the_same_seed_gives_the_same_weights_and_another_does_not(cartpole_run,
     assert other.agent.weights.return_scale != same.agent.weights.return_scale
 
 
-def test_the_best_and_the_latest_checkpoint_are_both_kept(cartpole_run, tmp_path):
-    agent = cartpole_run.agent
-    writer = RunWriter(tmp_path, agent.config, agent.spec)
-    for step, score in enumerate([10, 500, 120]):
-        writer.log({"eval_return": score})
-        writer.save(step, agent.weights._replace(return_scale=np.float32(score)), score)
-    writer.close()
-    assert muzero.load(tmp_path).weights.return_scale == 120
-    assert muzero.load(tmp_path, "best").weights.return_scale == 500
-    assert len(list(tmp_path.glob("checkpoints/*/*"))) == 2
+def test_the_best_and_the_latest_checkpoint_are_both_kept(cartpole_run, tmp_path, monkeypatch):
+    scores, agents = iter([10, 500, 120]), []
+    monkeypatch.setattr(Loop, "_evaluate", lambda *_: next(scores))
+    run = muzero.train(
+        cartpole_run.config,
+        "evaluation.count=3",
+        out=tmp_path,
+        progress=False,
+        on_evaluation=lambda row, agent: agents.append(agent),
+    )
+    assert run.summary["eval_return"] == 120
+    chex.assert_trees_all_equal(muzero.load(tmp_path).weights, agents[2].weights)
+    chex.assert_trees_all_equal(muzero.load(tmp_path, "best").weights, agents[1].weights)
+    assert sorted(folder.name for folder in tmp_path.glob("checkpoints/*")) == ["384", "400"]
 
 
 def test_a_stored_run_of_format_1_opens_and_acts_as_it_did():
@@ -62,7 +67,7 @@ def test_a_stored_run_of_format_1_opens_and_acts_as_it_did():
     assert [agent.act(cue) for cue in (5, 6, 7)] == [-1, 0, 1]
 
 
-@pytest.mark.parametrize("name", ["format_1_two_players", "format_2"])
+@pytest.mark.parametrize("name", ["format_1_two_players", "format_2", "format_3"])
 def test_a_stored_run_of_take_away_opens_and_acts_as_it_did(name):
     agent, stones = muzero.load(Path(__file__).parent / name), np.eye(8, dtype=bool)
     assert [agent.act(stones[left]) + 1 for left in (2, 4, 5, 7)] == [2, 1, 2, 1]
@@ -89,10 +94,10 @@ def edit(path, old, new):
             lambda run: edit(run / "config.yaml", "width: 16", "width: 24"),
             "does not fit config.yaml",
         ),
-        (lambda run: edit(run / "run.json", '"format": 2', '"format": 99'), "format 99"),
+        (lambda run: edit(run / "run.json", '"format": 3', '"format": 99'), "format 99"),
         (lambda run: edit(run / "run.json", "{", "["), "run.json is damaged"),
         (lambda run: shutil.rmtree(run / "checkpoints"), "no latest checkpoint"),
-        (lambda run: [file.write_bytes(b"") for file in run.glob("checkpoints/**/d/*")], "damaged"),
+        (lambda run: [file.write_bytes(b"") for file in run.glob("checkpoints/*/*")], "damaged"),
         (shutil.rmtree, "not a run folder"),
     ],
 )

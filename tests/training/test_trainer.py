@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from tiny import TINY
+from tiny import TINY, iterated
 
 import muzero
 from muzero.algorithms import compose
@@ -24,16 +24,14 @@ def trainer_for(source, **changes):
 
 def test_nothing_recompiles_at_a_reset_a_ring_wrap_a_schedule_change_or_a_short_last_iteration():
     trainer = trainer_for(TakeAway, max_episode_steps=3)
-    state = trainer.start()
-    while state.env_steps < trainer.total_steps:
-        state, _, _ = trainer.iterate(state)
-    assert state.env_steps == 400 and (state.replay.size == state.replay.capacity).all()
+    state, _ = iterated(trainer)
+    assert trainer.schedule(384).steps == 4 and (state.replay.size == state.replay.capacity).all()
     assert trainer.learn._cache_size() == trainer.driver.collect._cache_size() == 1
 
 
 def test_a_truncated_row_is_followed_by_the_true_final_observation():
     trainer = trainer_for(TakeAway, max_episode_steps=3)
-    state, _, _ = trainer.iterate(trainer.start())
+    state, _ = iterated(trainer, last_step=32)
     rows = jax.device_get(state.replay.rows)
     assert state.replay.size.tolist() == [10] * 4  # Eight steps, and two final rows.
     left = rows.observation.argmax(-1)
@@ -55,13 +53,11 @@ def test_the_replay_ratio_is_windows_for_each_step_after_the_warm_up():
 def test_the_training_step_lowers_for_accelerators(platform, env, algorithm, monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: platform)
     trainer = trainer_for(env, algorithm=algorithm, opening_moves=2, network={"dtype": "bfloat16"})
-    leaves, structure = jax.tree.flatten(jax.eval_shape(lambda: trainer.start()[:3]))
+    leaves, structure = jax.tree.flatten(trainer.shapes())
 
     @jax.jit
     def training_step(leaves):
-        learner, replay, collection = structure.unflatten(leaves)
-        collection, replay, report = trainer.driver.collect(collection, replay, learner.weights, 8)
-        return jax.tree.leaves((trainer.learn(learner, replay, 4, 0.5), replay, collection, report))
+        return jax.tree.leaves(trainer.iterate(structure.unflatten(leaves), trainer.schedule(64)))
 
     module = jax.export.export(training_step, platforms=[platform])(leaves).mlir_module()
     assert "convolution" in module and "bf16" in module
@@ -104,7 +100,21 @@ def test_a_tiny_gap_in_q_is_not_stretched_into_a_confident_policy():
     [
         (dict(env_steps=3), "less than one step in each"),
         (dict(replay={"capacity": 8}), "capacity=8 is too small"),
-        (dict(env_steps=10**12, replay={"capacity": 10**9}), r"Replay needs \d+\.\d GB"),
+        (
+            dict(env_steps=10**12, replay={"capacity": 10**9}),
+            r"GB for replay: lower replay.capacity",
+        ),
+        (dict(network={"blocks": 128, "channels": 4096}), "networks: lower network.width or"),
+        (
+            dict(
+                search={"simulations": 10**6},
+                num_envs=4096,
+                env_steps=10**5,
+                replay={"capacity": 10**5},
+            ),
+            "search: lower num_envs or search.simulations",
+        ),
+        (dict(replay={"batch_size": 2**20}, targets={"unroll": 50}), "lower replay.batch_size"),
         (dict(algorithm="gumbel"), "nearest is 'gumbel_muzero'"),
     ],
 )

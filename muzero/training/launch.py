@@ -1,0 +1,178 @@
+"""Runs the loop for each of a trainer's folders, and turns a fault into a message."""
+
+import contextlib
+import errno
+import re
+import shlex
+import shutil
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import jax
+
+from muzero.agent import Agent
+from muzero.devices import from_every_process, is_lead
+from muzero.environments import playing_envs
+from muzero.training.checkpoints import KEPT
+from muzero.training.interruption import StopRequest
+from muzero.training.journal import Journal, Run
+from muzero.training.loop import Loop, Watcher
+from muzero.training.memory import device_memory
+from muzero.training.progress import progress_bar
+from muzero.training.run_folder import CONFIG
+from muzero.training.run_writer import Row, check_unused
+from muzero.training.sinks import tensorboard_sink, wandb_sink
+from muzero.training.trainer import Trainer
+from muzero_envs.base import HostEnv
+from muzero_envs.errors import InputError, Interrupted, TrainingError
+from muzero_envs.make import EnvSource
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_LOST_PEER = re.compile("gloo|nccl|coordination|heartbeat", re.IGNORECASE)
+
+
+class Outputs(NamedTuple):
+    """Where a run reports beside its folder. `train` explains each."""
+
+    progress: bool = True
+    on_evaluation: Callable[[Row, Agent], None] | None = None
+    tensorboard: bool = False
+    wandb: str | None = None
+
+
+def launch(
+    trainer: Trainer,
+    source: EnvSource,
+    home: Path,
+    folders: Mapping[int, Path],
+    outputs: Outputs,
+    started: float,
+    *,
+    resumes: bool = False,
+    vectorise: bool | None = None,
+) -> list[Run]:
+    """Trains each seed of `folders` to its end. `home` is their folder, or the only one."""
+    together = _seeds_go_together(trainer, len(folders), vectorise)
+    if not resumes:
+        for path in (home, *folders.values()):
+            check_unused(path)
+    _check_disk(trainer, home, len(folders) * (1 if resumes else KEPT + 1))
+    from_every_process()  # All have looked before the lead writes.
+
+    journals: list[Journal] = []
+    runs: list[Run] = []
+    with contextlib.ExitStack() as stack:
+        envs = stack.enter_context(contextlib.closing(_evaluation_envs(trainer, source)))
+        stop = stack.enter_context(StopRequest())
+        stack.enter_context(_explaining(home, journals, resumes))
+        for seed, path in folders.items():
+            journal = Journal(trainer, seed, path)
+            stack.callback(journal.close)
+            journal.reopen() if resumes else journal.begin()
+            journals.append(journal)
+
+        groups = defaultdict(list)
+        for journal in journals:
+            groups[journal.progress.env_steps if together else journal.config.seed].append(journal)
+        for group in groups.values():
+            with _watchers(trainer, group, outputs, names_seeds=len(journals) > 1) as watchers:
+                runs += Loop(trainer, group, envs, stop, started).run(watchers)
+            started = time.perf_counter()
+    return sorted(runs, key=lambda run: run.config.seed)
+
+
+def _seeds_go_together(trainer: Trainer, seeds: int, choice: bool | None) -> bool:
+    """A CPU is already busy with one seed. An accelerator mostly waits between small kernels."""
+    memory = trainer.memory
+    is_possible = not (
+        isinstance(trainer.envs, HostEnv) or memory.frames_on_host or trainer.devices.count > 1
+    )
+    if choice is None:
+        return is_possible and 2 * seeds * memory.device_bytes < (device_memory() or 0)
+    if choice and not is_possible:
+        raise InputError(
+            "Vectorised seeds need a pure environment, and one device that holds replay."
+        )
+    if choice:
+        memory.check(trainer.devices, seeds)
+    return choice
+
+
+def _check_disk(trainer: Trainer, home: Path, checkpoints: int) -> None:
+    existing = next(path for path in (home, *home.resolve().parents) if path.exists())
+    needed, free = checkpoints * trainer.memory.checkpoint_bytes, shutil.disk_usage(existing).free
+    if needed > free:
+        raise InputError(
+            f"Checkpoints need {needed / 1e9:,.3g} GB, and the disk of {home} has "
+            f"{free / 1e9:,.3g} GB free. Lower replay.capacity, or set checkpoint.resumable=false."
+        )
+
+
+def _evaluation_envs(trainer: Trainer, source: EnvSource) -> HostEnv:
+    config = trainer.config
+    # With as many environments as acting has, evaluation reuses its compiled search.
+    share = -(-config.evaluation.episodes // jax.process_count())
+    size = trainer.envs.num_envs if isinstance(trainer.envs, HostEnv) else min(share, 256)
+    return playing_envs(config, trainer.spec, source, size)
+
+
+@contextlib.contextmanager
+def _watchers(
+    trainer: Trainer, group: list[Journal], outputs: Outputs, names_seeds: bool
+) -> Iterator[list[Watcher]]:
+    outputs = outputs if is_lead() else Outputs(progress=False)
+    with contextlib.ExitStack() as stack:
+        steps = group[0].progress.env_steps
+        show = stack.enter_context(progress_bar(steps, trainer.total_steps, outputs.progress))
+
+        def watcher(journal: Journal) -> Watcher:
+            path, sinks = journal.path, []
+            if outputs.tensorboard:
+                sinks.append(stack.enter_context(tensorboard_sink(path, journal.logged_steps)))
+            if outputs.wandb:
+                sinks.append(stack.enter_context(wandb_sink(path, outputs.wandb, journal.config)))
+
+            def watch(row: Row, agent: Agent | None) -> None:
+                for sink in sinks:
+                    sink(row)
+                show(row, f"seed {journal.config.seed}  " * names_seeds)
+                if agent is not None and outputs.on_evaluation is not None:
+                    outputs.on_evaluation(row, agent)
+
+            return watch
+
+        yield [watcher(journal) for journal in group]
+
+
+@contextlib.contextmanager
+def _explaining(home: Path, journals: list[Journal], resumes: bool) -> Iterator[None]:
+    """Names a fault's cause and the way on. New folders that it leaves empty are freed."""
+    try:
+        yield
+    except Interrupted as error:
+        raise Interrupted(error.signal, f"{error}{_way_on(home, journals)}") from None
+    except Exception as error:
+        if not resumes and not any(journal.rows or journal.saved.env_steps for journal in journals):
+            for journal in journals:
+                if journal.writer is not None:
+                    journal.writer.discard()
+        if isinstance(error, TrainingError):
+            error.args = (f"{error}{_way_on(home, journals)}",)
+            raise
+        if isinstance(error, OSError) and error.errno in _NO_ROOM:
+            cause = f"Cannot write to {home}: {error.strerror}."
+        elif jax.process_count() > 1 and _LOST_PEER.search(str(error)):
+            cause = "Another process of this run has died, or cannot be reached."
+        else:
+            raise
+        raise TrainingError(f"{cause}{_way_on(home, journals)}") from error
+
+
+def _way_on(home: Path, journals: list[Journal]) -> str:
+    first = journals[0] if journals else None
+    if first and first.config.checkpoint.resumable and (first.path / CONFIG).exists():
+        return f" To go on: muzero resume {shlex.quote(str(home))}"
+    return ""

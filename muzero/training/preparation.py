@@ -1,0 +1,54 @@
+"""From a user's arguments to a trainer, with every setting checked and nothing compiled."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import jax
+
+from muzero.config.loading import Overrides, Target, for_spec, make_config
+from muzero.environments import training_envs
+from muzero.learning.losses import LossTerm
+from muzero.networks.own import BUILT_IN, OwnNetworks
+from muzero.training.trainer import Trainer
+from muzero_envs.base import HostEnv
+from muzero_envs.errors import InputError
+from muzero_envs.make import EnvSource, never_repeating
+from muzero_envs.openings import with_openings
+
+
+@contextlib.contextmanager
+def prepare(
+    target: Target | Callable[[], Any],
+    overrides: Overrides,
+    env: EnvSource | None,
+    seed: int | None,
+    networks: OwnNetworks = BUILT_IN,
+    loss_terms: Sequence[LossTerm] = (),
+) -> Iterator[tuple[Trainer, EnvSource]]:
+    """Takes `train`'s arguments. The environments are closed afterwards."""
+    if callable(target):
+        env, target = target, dict[str, Any]()
+    extra: dict[str, Any] = {} if seed is None else {"seed": seed}
+    if env is not None:
+        extra["env"] = env if isinstance(env, str) else None
+    config = make_config(target, overrides, extra)
+    source = env or config.env
+    if source is None:
+        raise InputError("No environment is set. Add env=ID, such as env=CartPole-v1.")
+    if not isinstance(source, str):  # One wrapper sees the evaluation's environments too.
+        source = never_repeating(source)
+    processes = jax.process_count()
+    if config.num_envs % processes:
+        raise InputError(f"num_envs={config.num_envs} must be a multiple of {processes} processes.")
+
+    envs = training_envs(
+        config.model_copy(update={"num_envs": config.num_envs // processes}), source
+    )
+    with contextlib.closing(envs) if isinstance(envs, HostEnv) else contextlib.nullcontext():
+        config = config.model_copy(update={"num_envs": envs.num_envs * processes})
+        config = for_spec(config, envs.spec)
+        yield (
+            Trainer(config, with_openings(envs, config.opening_moves), networks, loss_terms),
+            source,
+        )

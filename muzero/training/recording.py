@@ -1,0 +1,122 @@
+"""Turns what happened in the environments into rows of replay, and a report for the host."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from muzero.algorithms import Algorithm
+from muzero.config.schema import Config, ReplayConfig
+from muzero.learning.learner import Weights
+from muzero.learning.replay import Replay, Row
+from muzero.models.learned import on_all_steps
+from muzero.search.planners import Plan
+from muzero_envs.base import EnvSpec, Outcome, Turn
+
+
+class Transitions(NamedTuple):
+    """Fields are `[T, E, ...]`. Where `outcome.happened` is false, they are padding."""
+
+    turn: Turn
+    plan: Plan
+    outcome: Outcome
+
+
+class Report(NamedTuple):
+    """What the host needs to know about T steps. Fields are `[T, E]`."""
+
+    reward: Array  # For the player who opened the game.
+    ended: Array
+    happened: Array
+    faults: dict[str, Array]  # By description, where it holds.
+
+
+def blank_row(spec: EnvSpec, config: ReplayConfig) -> Row:
+    flag, integer, real = np.zeros((), bool), np.zeros((), np.int32), np.zeros((), np.float32)
+    observation = np.zeros(spec.observations.encoded_shape, spec.observations.dtype)
+    policy = np.zeros(spec.num_actions, np.float32)
+    legal = np.zeros(spec.num_actions, bool) if config.reanalyse else None
+    priority = real if config.priority_exponent else None
+    fields: Any = (observation, integer, integer, real, flag, flag, flag, policy, real)
+    return Row(*fields)._replace(legal=legal, priority=priority)
+
+
+@dataclass(frozen=True)
+class Recorder:
+    algorithm: Algorithm
+    config: Config
+    spec: EnvSpec
+
+    def __call__(
+        self, replay: Replay, weights: Weights, steps: Transitions
+    ) -> tuple[Replay, Report]:
+        turn, plan, outcome = steps
+        truncated = outcome.truncated & ~outcome.terminated
+        no = jnp.zeros_like(truncated)
+        config, limit = self.config, self.config.reward_clip
+        acted = Row(
+            observation=self._newest(turn.observation),
+            player=turn.player,
+            action=plan.action,
+            reward=jnp.clip(outcome.reward, -limit, limit) if limit else outcome.reward,
+            terminated=outcome.terminated,
+            truncated=truncated,
+            final=no,
+            policy=plan.policy,
+            value=self.algorithm.stored_value(weights, plan),
+            legal=turn.legal if config.replay.reanalyse else None,
+            priority=jnp.full(no.shape, jnp.inf) if config.replay.priority_exponent else None,
+        )
+        final = self._final_rows(weights, outcome.observation, outcome.player)
+
+        def interleave(first: Array, second: Array) -> Array:
+            return lax.collapse(jnp.stack([first, second], axis=1), 0, 2).swapaxes(0, 1)
+
+        keep = interleave(outcome.happened, outcome.happened & truncated)
+        replay = replay.append(jax.tree.map(interleave, acted, final), keep)
+
+        # A terminal observation is never used, so it may be anything.
+        is_finite = self.spec.observations.is_finite
+        is_sound = is_finite(turn.observation) & (
+            outcome.terminated | is_finite(outcome.observation)
+        )
+        faults = {
+            "an observation that is NaN or infinite": ~is_sound,
+            "a reward that is NaN or infinite": ~jnp.isfinite(outcome.reward),
+            "an action mask with no legal action": ~turn.legal.any(-1),
+        }
+        if self.algorithm.learned.assumes_alternation:
+            stays = (outcome.player == turn.player) & ~outcome.terminated
+            faults["a second move in a row, which loss.turn=0 rules out,"] = stays
+        reward = jnp.where(turn.player == 0, outcome.reward, -outcome.reward)
+        return replay, Report(reward, outcome.game_over, outcome.happened, faults)
+
+    def cut(self, replay: Replay, weights: Weights, turn: Turn) -> Replay:
+        """Truncates each episode that is under way. Its last observation is `turn`'s."""
+        rows, env = replay.rows, jnp.arange(len(replay.size))
+        newest = env, replay.slot_at(env, jnp.zeros_like(env))
+        is_under_way = ~(rows.terminated[newest] | rows.final[newest])
+        replay = replay.with_rows(truncated=rows.truncated.at[newest].set(is_under_way))
+        final = self._final_rows(weights, turn.observation[:, None], turn.player[:, None])
+        return replay.append(final, is_under_way[:, None])
+
+    def _final_rows(self, weights: Weights, observation: Array, player: Array) -> Row:
+        """Rows that hold only an episode's last observation. They have the two axes of `player`."""
+        blank = blank_row(self.spec, self.config.replay)
+        rows = jax.tree.map(lambda x: jnp.zeros((*player.shape, *x.shape), x.dtype), blank)
+        if self.config.targets.bootstrap == "search":  # No search ran on this observation.
+            model = self.algorithm.learned
+            value = on_all_steps(lambda seen: model.root(weights.params, seen).value, observation)
+            rows = rows._replace(value=value)
+        return rows._replace(
+            observation=self._newest(observation),
+            player=player,
+            final=~rows.final,
+            legal=jax.tree.map(jnp.ones_like, rows.legal),
+        )
+
+    def _newest(self, stack: Array) -> Array:
+        return stack[..., -(stack.shape[-1] // self.config.history) :]

@@ -1,0 +1,127 @@
+"""`muzero.resume`: goes on with a stored run, once it is sure to be the same run."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from muzero.agent import Agent
+from muzero.compilation import use_compilation_cache
+from muzero.config import Config, make_config
+from muzero.config.loading import Overrides, flatten, user_path
+from muzero.environments import own_source
+from muzero.learning.losses import LossTerm
+from muzero.networks.own import BUILT_IN, OwnNetworks
+from muzero.training.journal import Run
+from muzero.training.launch import Outputs, launch
+from muzero.training.preparation import prepare
+from muzero.training.run_folder import (
+    EXPORTED,
+    check_networks,
+    read_manifest,
+    read_settings,
+    seed_folders,
+)
+from muzero.training.trainer import Trainer
+from muzero_envs.errors import InputError
+from muzero_envs.make import EnvSource
+
+CHANGEABLE = (
+    "env",
+    "env_steps",
+    "checkpoint",
+    "evaluation",
+    "optimizer",
+    "search",
+    "replay.batch_size",
+    "replay.capacity",
+    "replay.frames",
+    "replay.ratio",
+)
+"""Keys and sections that leave the meaning of the stored state alone."""
+
+
+def resume(
+    folder: str | os.PathLike[str],
+    overrides: Overrides = (),
+    *,
+    env: EnvSource | None = None,
+    progress: bool = True,
+    on_evaluation: Callable[[dict[str, Any], Agent], None] | None = None,
+    networks: OwnNetworks = BUILT_IN,
+    loss_terms: Sequence[LossTerm] = (),
+    tensorboard: bool = False,
+    wandb: str | None = None,
+) -> Run:
+    """Trains on from the folder's newest checkpoint, or from step 0 if it has none.
+
+    `overrides` may raise `env_steps` to extend a run. The other arguments are those of `train`. A
+    folder holds no code, so pass again the `env`, `networks` and `loss_terms` that were your own.
+    """
+    path = user_path(folder)
+    if seed_folders(path):
+        raise InputError(f"{path} holds several seeds. Use muzero.resume_seeds.")
+    outputs = Outputs(progress, on_evaluation, tensorboard, wandb)
+    return resume_all(path, [path], overrides, env, networks, loss_terms, outputs)[0]
+
+
+def resume_all(
+    home: Path,
+    paths: Sequence[Path],
+    overrides: Overrides,
+    env: EnvSource | None,
+    networks: OwnNetworks,
+    loss_terms: Sequence[LossTerm],
+    outputs: Outputs,
+    vectorise: bool | None = None,
+) -> list[Run]:
+    """Resumes runs that differ only in their seeds."""
+    started = time.perf_counter()
+    use_compilation_cache()
+    stored = {path: _stored_config(path, networks) for path in paths}
+    first = stored[paths[0]]
+    config = make_config(first, overrides)
+    _check_changes(first, config)
+    named = make_config({}, overrides).env
+    source = env or named or own_source(first, None)
+    with prepare(config, (), source, None, networks, loss_terms) as (trainer, source):
+        for path, own in stored.items():
+            _check_changes(own, trainer.config.model_copy(update={"seed": own.seed}))
+            _check_own_parts(path, trainer)
+        folders = {own.seed: path for path, own in stored.items()}
+        return launch(
+            trainer, source, home, folders, outputs, started, resumes=True, vectorise=vectorise
+        )
+
+
+def _stored_config(path: Path, networks: OwnNetworks) -> Config:
+    if read_manifest(path).format < 3 or (path / EXPORTED).exists():
+        raise InputError(
+            f"{path} holds an agent without its optimiser or replay, so it cannot be resumed."
+        )
+    check_networks(path, networks)
+    return read_settings(path)[0]
+
+
+def _check_changes(stored: Config, config: Config) -> None:
+    before, after = flatten(stored.model_dump()), flatten(config.model_dump())
+    for key, value in before.items():
+        if value != after[key] and not {key, key.partition(".")[0]} & set(CHANGEABLE):
+            raise InputError(
+                f"The run has {key}={value}, which cannot become {after[key]}. A resumed run can "
+                f"change only {', '.join(CHANGEABLE)}."
+            )
+
+
+def _check_own_parts(path: Path, trainer: Trainer) -> None:
+    manifest = read_manifest(path)
+    if manifest.env != trainer.spec:
+        raise InputError(
+            f"{path} was trained on {manifest.env}, but the environment has {trainer.spec}."
+        )
+    if manifest.own_loss_terms != trainer.own_terms:
+        raise InputError(
+            f"{path} was trained with your own loss terms {manifest.own_loss_terms}, and now has "
+            f"{trainer.own_terms}. From Python, pass the same loss_terms= that muzero.train had."
+        )

@@ -1,0 +1,68 @@
+"""A `TrainState` as named arrays and back, whatever devices and processes hold it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+from muzero.devices import SHARED, SPLIT
+from muzero.learning.host_ring import HostRing
+from muzero.training.archives import Arrays, from_arrays, to_arrays
+from muzero.training.trainer import LAYOUT, Trainer, TrainState
+
+
+def take_snapshot(state: TrainState) -> tuple[Arrays, Arrays]:
+    """Copies of what all processes share, and of what belongs to this process's environments."""
+    if isinstance(ring := state.replay.rows.observation, HostRing):
+        state = _with_frames(state, ring.store.frames)
+    if state.collection.key is None:  # A host environment may count its players in any integers.
+        turn = state.collection.turn
+        turn = turn._replace(player=np.asarray(turn.player, np.int32))
+        state = state._replace(collection=state.collection._replace(turn=turn))
+    return to_arrays(_only(SHARED, state)), to_arrays(_only(SPLIT, state))
+
+
+def restore_snapshot(trainer: Trainer, shared: Arrays, own: Arrays) -> TrainState:
+    """Undoes `take_snapshot`. The rings take the trainer's length."""
+    shapes = trainer.shapes()
+    ring = shapes.replay.rows.observation
+    if isinstance(ring, HostRing):
+        shapes = _with_frames(shapes, ring.store.frames)
+    num_envs, stored_rows = trainer.envs.num_envs, own["replay/rows/action"].shape[1]
+    rows = _with_axis(shapes.replay.rows, 1, stored_rows)
+    split = _with_axis(
+        _only(SPLIT, shapes._replace(replay=shapes.replay._replace(rows=rows))), 0, num_envs
+    )
+    split = from_arrays(own, split)
+    if stored_rows != trainer.ring_rows:
+        split = split._replace(replay=split.replay.resized(trainer.ring_rows))
+    if isinstance(ring, HostRing):
+        ring.store.frames = split.replay.rows.observation
+        split = _with_frames(split, HostRing(ring.store, np.arange(num_envs, dtype=np.int32)))  # type: ignore[arg-type]
+
+    def place(layout: Any, if_shared: Any, if_split: Any) -> Any:
+        return trainer.devices.place(if_shared if layout == SHARED else if_split, layout)
+
+    return _by_layout(place, from_arrays(shared, _only(SHARED, shapes)), split)
+
+
+def _only(wanted: Any, state: TrainState) -> TrainState:
+    """`state` with None for each part of another layout."""
+    return _by_layout(lambda layout, part: part if layout == wanted else None, state)
+
+
+def _by_layout(function: Callable[..., Any], *states: TrainState) -> TrainState:
+    return jax.tree.map(function, LAYOUT, *states)
+
+
+def _with_frames(state: TrainState, frames: Any) -> TrainState:
+    return state._replace(replay=state.replay.with_rows(observation=frames))
+
+
+def _with_axis(shapes: Any, axis: int, size: int) -> Any:
+    def resized(leaf: Any) -> jax.ShapeDtypeStruct:
+        shape = (*leaf.shape[:axis], size, *leaf.shape[axis + 1 :])
+        return jax.ShapeDtypeStruct(shape, leaf.dtype)
+
+    return jax.tree.map(resized, shapes)
