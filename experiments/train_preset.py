@@ -37,13 +37,14 @@ def main() -> None:
     parser.add_argument("overrides", nargs="*")
     parser.add_argument("--seeds", default="0-0", metavar="FIRST-LAST")
     parser.add_argument("--results", type=Path, default=HERE / "results/training.jsonl")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="for the run folders")
     arguments = parser.parse_intermixed_args()
     first, last = map(int, arguments.seeds.split("-"))
 
     with tempfile.TemporaryDirectory() as scratch:
         cache = f"{scratch}/cache"
         for seed in range(first, last + 1):
-            out = Path(scratch) / str(seed)
+            out = (arguments.keep or Path(scratch)) / f"seed{seed}"
             started = time.perf_counter()
             muzero(
                 "train",

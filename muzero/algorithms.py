@@ -16,9 +16,10 @@ from muzero.models.learned import LearnedModel
 from muzero.models.prefix import PrefixModel
 from muzero.models.simulated import ByNetwork, ByRollout, SimulatedModel
 from muzero.networks.inputs import STATISTICS
-from muzero.networks.networks import Networks, choose_torso
+from muzero.networks.networks import Networks
 from muzero.networks.own import BUILT_IN, OwnNetworks
-from muzero.networks.torsos import LARGEST_SIDE, PLANAR_TORSOS
+from muzero.networks.suitability import choose_torso
+from muzero.networks.torsos import PLANAR_TORSOS
 from muzero.search.engine import Engine
 from muzero.search.forms import choose_form
 from muzero.search.mctx_backend import OnMctx
@@ -164,12 +165,7 @@ def _learned_model(config: Config, spec: EnvSpec, imagines: bool, own: OwnNetwor
     decodes = imagines and config.loss.observation > 0
     if decodes and space.dtype != "bool":
         raise InputError("loss.observation needs observations that are flags. Set it to 0.")
-    torso = choose_torso(config.network.torso, space)
-    is_small_grid = space.dtype == "bool" and max(space.encoded_shape[:2]) <= LARGEST_SIDE
-    if config.network.pooling and torso == "conv_mlp" and not is_small_grid:
-        raise InputError(
-            f"network.pooling needs planes of flags, at most {LARGEST_SIDE} wide and high."
-        )
+    torso = choose_torso(config.network, space)
     settings = {
         "torso": torso,
         "projection": config.network.projection * (imagines and config.loss.consistency > 0),

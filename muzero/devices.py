@@ -106,7 +106,8 @@ def from_every_process(*numbers: float) -> np.ndarray:
     """`[processes, len(numbers)]`. No process returns before all have called it."""
     if jax.process_count() == 1:
         return np.array([numbers], np.float64)
-    return multihost_utils.process_allgather(np.array(numbers, np.float32))
+    # An empty array would not be sent, and nobody would wait.
+    return multihost_utils.process_allgather(np.array([0, *numbers], np.float32))[:, 1:]
 
 
 def is_lead() -> bool:

@@ -1,6 +1,10 @@
 """Settings and environments for runs that take a second or two."""
 
+import collections
+import contextlib
+
 import gymnasium as gym
+import jax
 import numpy as np
 
 from muzero.config.loading import flatten
@@ -25,6 +29,21 @@ def iterated(trainer, state=None, first_step=0, last_step=None):
         state, report, _ = trainer.iterate(state, schedule)
         steps += schedule.steps * trainer.config.num_envs
     return state, report
+
+
+@contextlib.contextmanager
+def lowerings():
+    """Counts, by name, the functions that are prepared for compilation."""
+    counts = collections.Counter()
+
+    def listen(event, seconds, fun_name=None, **_):
+        counts[fun_name] += event.endswith("jaxpr_to_mlir_module_duration")
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        yield counts
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)
 
 
 class Cue:

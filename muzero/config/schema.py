@@ -31,11 +31,13 @@ class NetworkConfig(Section):
     width: Int = Field(128, ge=2, le=16_384)
     channels: Int = Field(32, ge=2, le=4096)
     kernel: Int = Field(3, ge=1, le=19)
+    patch: Int = Field(1, ge=1, le=32)
     blocks: Int = Field(1, ge=1, le=128)
     head_blocks: Int = Field(0, ge=0, le=128)
     pooling: bool = False
     view_radius: int = Field(0, ge=0, le=19)
     standardize_observations: bool = True
+    remove_background: bool = False
     latent_norm: Annotated[Literal["layer", "min_max"], AnyCase] = "layer"
     dtype: Annotated[Literal["float32", "bfloat16"], AnyCase] = "float32"
     bins: Int = Field(101, ge=2, le=10_001)

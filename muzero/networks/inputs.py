@@ -44,17 +44,22 @@ class Standardize(nn.Module):
     The statistics live in their own collection, and move only while it is mutable.
     """
 
+    by_pixel: bool = False
+    """A mean for each pixel and one deviation for all: it removes an image's still background."""
+
     @nn.compact
     def __call__(self, x: Array) -> Array:
-        mean = self.variable(STATISTICS, "mean", jnp.zeros, x.shape[-1:], jnp.float32)
-        variance = self.variable(STATISTICS, "variance", jnp.ones, x.shape[-1:], jnp.float32)
+        shape = x.shape[1:] if self.by_pixel else x.shape[-1:]
+        mean = self.variable(STATISTICS, "mean", jnp.zeros, shape, jnp.float32)
+        variance = self.variable(STATISTICS, "variance", jnp.ones, shape, jnp.float32)
         count = self.variable(STATISTICS, "count", jnp.zeros, (), jnp.float32)
         if self.is_mutable_collection(STATISTICS) and not self.is_initializing():
             count.value = jnp.minimum(count.value + 1, _STATISTICS_MEMORY)
-            rate, rows = 1 / count.value, x.reshape(-1, x.shape[-1])
+            rate, rows = 1 / count.value, x.reshape(-1, *shape)
             shift = rows.mean(0) - mean.value
             mean.value += rate * shift
             variance.value = (1 - rate) * (variance.value + rate * shift**2) + rate * rows.var(0)
         # The floor keeps the rounding error of a constant feature from being magnified.
         floor = jnp.square(1e-4 * mean.value) + 1e-16
-        return jnp.clip((x - mean.value) * jax.lax.rsqrt(variance.value + floor), -10, 10)
+        spread = (variance.value + floor).mean() if self.by_pixel else variance.value + floor
+        return jnp.clip((x - mean.value) * jax.lax.rsqrt(spread), -10, 10)

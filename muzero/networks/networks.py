@@ -58,12 +58,13 @@ class Networks(nn.Module):
             config.width,
             config.channels,
             config.kernel,
+            config.patch,
             config.blocks,
             config.pooling,
             config.view_radius,
             dtype,
         )
-        self.standardize = Standardize()
+        self.standardize = Standardize(by_pixel=config.remove_background)
         self.dynamics = own.dynamics or Dynamics(self.num_actions, config.blocks, dtype)
         sizes = tuple(self._head_sizes.values())
         self.prediction = Heads(sizes, config.width, config.head_blocks, dtype, own.prediction)
@@ -80,6 +81,8 @@ class Networks(nn.Module):
         """Real-valued observations are standardised. Flags and pixels have a known scale."""
 
         def scaled(x: Array) -> Array:
+            if self.config.remove_background:
+                return self.standardize(as_real(x, jnp.float32)).astype(self.config.dtype)
             is_real = x.dtype == jnp.float32 and self.config.standardize_observations
             return as_real(self.standardize(x) if is_real and x.size else x, self.config.dtype)
 
@@ -148,15 +151,3 @@ class Networks(nn.Module):
             "turn": 3 * self.predicts_turn,
         }
         return {name: size for name, size in sizes.items() if size}
-
-
-def choose_torso(name: str, space: Space) -> str:
-    """For "auto": an MLP for vectors, and residual convolutions for boards and grids."""
-    is_vector = len(space.encoded_shape) == 1 and not space.image_shapes
-    if name == "auto":
-        return "mlp" if is_vector else "residual"
-    if is_vector and name != "mlp":
-        raise InputError(
-            f"network.torso={name} needs a grid, but observations are vectors. Use 'mlp'."
-        )
-    return name

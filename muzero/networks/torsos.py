@@ -80,6 +80,13 @@ class PixelStem(nn.Module):
         return nn.avg_pool(x, (3, 3), (2, 2), "SAME")
 
 
+def in_patches(image: Array, side: int) -> Array:
+    """`[B, H / side, W / side, side² · C]`: each square of pixels as the channels of one cell."""
+    size, height, width, _ = image.shape
+    squares = image.reshape(size, height // side, side, width // side, -1)
+    return lax.collapse(squares.swapaxes(2, 3), 3)
+
+
 def with_surroundings(features: Array, flags: Array) -> Array:
     """`[B, F]`: features `[B, H, W, C]`, then their mean over each plane of `flags`' set cells.
 
@@ -108,6 +115,7 @@ class Representation(nn.Module):
     width: int
     channels: int
     kernel: int
+    patch: int
     blocks: int
     pooling: bool
     view_radius: int
@@ -118,8 +126,9 @@ class Representation(nn.Module):
         def stem(image: Array) -> Array:
             if self.torso == "pixel":
                 return PixelStem(self.channels, self.dtype)(image)
-            is_dense = self.torso == "mlp"
-            return image if is_dense else ConvStem(self.channels, self.kernel, self.dtype)(image)
+            if self.torso == "mlp":
+                return image
+            return ConvStem(self.channels, self.kernel, self.dtype)(in_patches(image, self.patch))
 
         view = centred_view(x, self.view_radius) if self.view_radius else None
         if isinstance(x, Mixed):

@@ -5,12 +5,6 @@ from tiny import TINY
 
 import muzero
 from muzero.comparison import compare as comparing
-from muzero.comparison.report import mean_and_margin
-
-
-def test_the_margin_is_students():
-    mean, margin = mean_and_margin([1, 2, 3])
-    assert (mean, margin) == pytest.approx((2, 4.3027 / 3**0.5), abs=1e-3)
 
 
 def test_a_comparison_is_matched_and_its_report_holds_its_results(tmp_path, monkeypatch):

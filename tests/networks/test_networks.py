@@ -5,7 +5,8 @@ import pytest
 
 from muzero.algorithms import compose, initial_params
 from muzero.config import make_config
-from muzero.networks.torsos import with_surroundings
+from muzero.networks.inputs import Standardize
+from muzero.networks.torsos import centred_view, in_patches, with_surroundings
 from muzero_envs.base import EnvSpec
 from muzero_envs.errors import InputError
 from muzero_envs.spaces import Space
@@ -66,10 +67,39 @@ def test_pooling_gives_the_mean_features_at_each_planes_cells():
     features = jnp.array([1.0, 2, 4, 8]).reshape(1, 2, 2, 1)
     flags = jnp.array([[0, 1.0, 0], [0, 0, 0], [1, 0, 0], [0, 1, 0]]).reshape(1, 2, 2, 3)
     assert (with_surroundings(features, flags)[0, 4:] / 4).tolist() == [4, 4.5, 0]
-    with pytest.raises(InputError, match="planes of flags"):
-        build(Space("array", (64, 64), "uint8"), torso="conv_mlp", pooling=True)
 
 
-def test_convolutions_on_a_vector_are_refused():
-    with pytest.raises(InputError, match="needs a grid"):
-        build(Space("array", (4,)), torso="residual")
+def test_the_view_is_centred_on_the_first_planes_cell():
+    flags = np.zeros((1, 3, 4, 2))
+    flags[0, 0, 3, 0] = flags[0, 1, 2, 1] = flags[0, 2, 0, 1] = 1
+    view = np.asarray(centred_view(jnp.asarray(flags), 1))[0]
+    assert np.argwhere(view).tolist() == [[1, 1, 0], [2, 0, 1]]
+
+
+def test_a_patch_becomes_one_cells_channels():
+    cells = in_patches(jnp.arange(8).reshape(1, 2, 4, 1), 2)
+    assert cells.tolist() == [[[[0, 1, 4, 5], [2, 3, 6, 7]]]]
+
+
+def test_a_still_background_becomes_zero():
+    frames = jnp.array([[0.5, 0.0], [0.5, 1.0]]).reshape(2, 1, 2, 1)
+    layer = Standardize(by_pixel=True)
+    found, _ = layer.apply(layer.init(jax.random.key(0), frames), frames, mutable=True)
+    # The variances are 0 and 1/4, so the one deviation is 8^-0.5.
+    np.testing.assert_allclose(found.ravel(), [0, -(2**0.5), 0, 2**0.5], rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("space", "network", "message"),
+    [
+        (Space("array", (4,)), dict(torso="residual"), "needs a grid"),
+        (Space("array", (64, 64), "uint8"), dict(torso="conv_mlp", pooling=True), "of flags"),
+        (Space("array", (4,), "bool"), dict(view_radius=1), "planes of flags"),
+        (Space("array", (4, 4, 2), "bool"), dict(view_radius=1), "mlp or conv_mlp"),
+        (Space("array", (4,)), dict(remove_background=True), "one uint8 image"),
+        (Space("array", (64, 62), "uint8"), dict(patch=4), "must divide"),
+    ],
+)
+def test_options_that_do_not_suit_the_observations_are_refused(space, network, message):
+    with pytest.raises(InputError, match=message):
+        build(space, **network)

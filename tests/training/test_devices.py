@@ -13,7 +13,7 @@ import chex
 import jax
 import numpy as np
 import pytest
-from tiny import TINY, TINY_ARGUMENTS, Cue, iterated
+from tiny import TINY, TINY_ARGUMENTS, Cue, iterated, lowerings
 
 import muzero
 from muzero.devices import SHARED, SPLIT, Devices
@@ -55,8 +55,10 @@ def test_each_device_has_its_own_games_and_nothing_recompiles(on_four):
     trainer, state = on_four
     shards = state.replay.rows.action.addressable_shards
     assert len({np.asarray(shard.data).tobytes() for shard in shards}) == 4
-    compiled = (trainer.learn, trainer.reanalyse, trainer.driver.collect)
-    assert [function._cache_size() for function in compiled] == [1, 1, 1]
+    with jax.default_device(None), lowerings() as counts:
+        fresh = make_trainer()
+        iterated(fresh, restore_snapshot(fresh, *take_snapshot(iterated(fresh)[0])))
+    assert counts["jit(learn)"] == counts["jit(_collect)"] == max(counts.values()) == 1
 
 
 def test_acting_has_no_traffic_between_devices_and_learning_only_reductions(on_four, all_devices):
@@ -75,13 +77,13 @@ def test_the_gradient_is_that_of_one_device_though_the_masks_are_unequal(on_four
     alone = restore_snapshot(single := make_trainer(), *take_snapshot(state))
     assert single.devices.count == 1 and len(alone.replay.size.devices()) == 1
     sample = jax.jit(single.learner.sample)(alone.learner.weights, alone.replay, jax.random.key(0))
-    assert len(set(np.reshape(sample.batch.searched, (4, -1)).sum(-1))) > 1
+    assert len(set(np.array(sample.batch.searched).reshape(4, -1).sum(-1))) > 1
     expected, _, metrics = jax.jit(single.learner.update)(alone.learner, sample, 1.0)
     with jax.default_device(None):
         split = trainer.devices.place(jax.device_get(sample), SPLIT)
         found, _, found_metrics = jax.jit(trainer.learner.update)(state.learner, split, 1.0)
     # Adam's first moment moves by a tenth of the gradient.
-    pairs = jax.device_get([(s.optimizer, s.weights) for s in (found, expected)])
+    pairs = jax.device_get([(s.optimizer, s.weights.return_scale) for s in (found, expected)])
     chex.assert_trees_all_close(*pairs, rtol=1e-4, atol=2e-6)
     chex.assert_trees_all_close(*jax.device_get((found_metrics, metrics)), rtol=1e-4)
 
