@@ -19,6 +19,9 @@ atari:
   life_loss_terminal: true  # In training only. Scores are of whole games.
 network:
   torso: pixel
+  patch: 1
+  kernel: 3
+  remove_background: false
   channels: 64
   blocks: 1
   width: 32

@@ -7,30 +7,35 @@ reward_clip: 1
 discount: 0.99
 network:
   torso: conv_mlp
+  patch: 4                  # Each 4 x 4 block of pixels becomes one cell, as in a MinAtar grid.
+  kernel: 1
+  remove_background: true   # Or the ball is lost beside the walls and bricks.
   channels: 16
   width: 128
-  bins: 41
-  max_return: 100
+  bins: 101
+  max_return: 50
 search:
   gumbel_scale: 1
-  simulations: 16
+  simulations: 8
   min_q_range: 0.2
 targets:
-  unroll: 3
-  n: 10
-  td_lambda: 0.8
+  unroll: 2
+  n: 5
+  td_lambda: 0.6
   bootstrap: search
 replay:
   capacity: 100000
   batch_size: 64
   ratio: 4
   warmup_steps: 2000
+  reanalyse: 0.5
+  priority_exponent: 0.5
 optimizer:
   learning_rate: 1e-3
 loss:
   turn: 1
   consistency: 0
-  entropy: 0.02
+  entropy: 0.05
 evaluation:
   count: 4
   episodes: 16

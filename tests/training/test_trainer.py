@@ -121,3 +121,10 @@ def test_a_tiny_gap_in_q_is_not_stretched_into_a_confident_policy():
 def test_impossible_settings_are_refused_before_anything_is_allocated(changes, message):
     with pytest.raises(muzero.InputError, match=message):
         trainer_for("go_19x19", **changes)
+
+
+def test_a_million_frames_are_estimated_at_seven_gigabytes_whatever_the_history(monkeypatch):
+    monkeypatch.setattr("muzero.training.memory.host_memory", lambda: 10**9)
+    sizes = {"env_steps": 10**6, "replay.capacity": 10**6, "replay.frames": "host"}
+    with pytest.raises(muzero.InputError, match=r"7\.1 GB for frames: lower replay.capacity"):
+        muzero.train("ALE/Pong-v5", sizes | {"atari.screen_size": 84, "history": 4})
