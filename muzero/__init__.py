@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from muzero.learning.losses import LossTerm
     from muzero.learning.targets import n_step_targets
     from muzero.networks.own import OwnNetworks
+    from muzero.search.states import StateSearch
+    from muzero.search.voting import vote
     from muzero.training.journal import Run
     from muzero.training.loading import load
     from muzero.training.resume import resume
@@ -29,6 +31,7 @@ _HOMES = {
     "LossTerm": "muzero.learning.losses",
     "OwnNetworks": "muzero.networks.own",
     "Run": "muzero.training.journal",
+    "StateSearch": "muzero.search.states",
     "TrainingError": "muzero_envs.errors",
     "arena": "muzero.evaluation.arena",
     "check_env": "muzero_envs.check",
@@ -43,6 +46,7 @@ _HOMES = {
     "resume_seeds": "muzero.comparison.seeds",
     "train": "muzero.training.train",
     "train_seeds": "muzero.comparison.seeds",
+    "vote": "muzero.search.voting",
 }
 __all__ = [
     "Agent",
@@ -51,6 +55,7 @@ __all__ = [
     "LossTerm",
     "OwnNetworks",
     "Run",
+    "StateSearch",
     "TrainingError",
     "arena",
     "check_env",
@@ -65,6 +70,7 @@ __all__ = [
     "resume_seeds",
     "train",
     "train_seeds",
+    "vote",
 ]
 
 

@@ -3,7 +3,7 @@
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jax
 import numpy as np
@@ -14,10 +14,12 @@ from muzero.config import Config, make_config
 from muzero.devices import SHARED, SPLIT, Devices
 from muzero.learning.learner import Weights
 from muzero.models.base import Params
+from muzero.models.evaluators import RolloutPolicy
 from muzero.models.learned import LearnedModel
 from muzero.networks.own import BUILT_IN, OwnNetworks
 from muzero.search.planners import Plan
-from muzero.search.tree import principal_variation
+from muzero.search.views import TreeView, view
+from muzero.thinking import Search
 from muzero_envs.base import EnvSpec, HostEnv, Simulator, Turn
 from muzero_envs.errors import InputError
 from muzero_envs.history import push
@@ -49,8 +51,11 @@ class Player(ABC):
         """Actions `[E]`, counted from 0, for a batch of environments."""
 
     @abstractmethod
-    def with_simulations(self, simulations: int) -> "Player":
-        """The same player with another search budget."""
+    def with_search(self, *overrides: str, **settings: Any) -> Self:
+        """The same player with other `search.*` settings, as in `rave=300` or `"rave=300"`."""
+
+    def with_simulations(self, simulations: int) -> Self:
+        return self.with_search(simulations=simulations)
 
     def analyse(self, turn: Turn) -> Analysis:
         """The move for a batch of one turn, and the reasons."""
@@ -66,6 +71,12 @@ class Player(ABC):
             legal: `[A]`, true where allowed. By default every action is, or a pgx `state`'s.
             state: the simulator's, such as a `pgx.State`. AlphaZero and UCT need it.
         """
+        turn = self._read(observation, legal, state)
+        self._history = turn.observation
+        return int(self.choose(_as_batch(turn))[0]) + self.spec.first_action
+
+    def _read(self, observation: Any, legal: Any, state: Any) -> Turn:
+        """One turn, from the arguments of `act`."""
         space = self.spec.observations
         keys = set(observation) if isinstance(observation, Mapping) else None
         if keys == MASKED_OBSERVATION and keys != set(space.keys):
@@ -86,7 +97,7 @@ class Player(ABC):
             stack = (
                 np.tile(encoded, self.config.history) if self._history is None else self._history
             )
-            encoded = self._history = push(stack, encoded)
+            encoded = push(stack, encoded)
         turn = Turn(encoded, mask != 0, 0)
         if self.simulator is not None:
             if state is None:
@@ -99,8 +110,7 @@ class Player(ABC):
             if not allowed.any():
                 raise InputError("legal allows none of the moves that the state allows.")
             turn = turn._replace(legal=allowed, state=state)
-        action = self.choose(jax.tree.map(lambda field: np.asarray(field)[None], turn))
-        return int(action[0]) + self.spec.first_action
+        return turn
 
     def reset(self) -> None:
         """Starts an episode: `act` forgets the observations so far."""
@@ -129,7 +139,7 @@ class RandomPlayer(Player):
     def choose(self, turn: Turn) -> np.ndarray:
         return random_action(turn.legal, self._rng.random(len(turn.legal)))
 
-    def with_simulations(self, simulations: int) -> "RandomPlayer":
+    def with_search(self, *overrides: str, **settings: Any) -> Self:
         return self
 
 
@@ -143,14 +153,17 @@ class Agent(Player):
         weights: Weights,
         simulator: Simulator | None = None,
         networks: OwnNetworks = BUILT_IN,
+        rollout_policy: RolloutPolicy | None = None,
     ):
+        self._rollout_policy = rollout_policy
         self.config, self.spec, self.weights, self.networks = config, spec, weights, networks
         self.simulations = config.search.simulations
         recipe = find_recipe(config.algorithm)
         self.simulator = simulator if recipe.knows_rules else None
-        self.algorithm = compose(config, spec, self.simulator, networks)
-        # Rollouts need fresh randomness. A trained agent's move depends on the position alone.
-        self._rng = None if recipe.learns else np.random.default_rng([config.seed, 2])
+        self.algorithm = compose(config, spec, self.simulator, networks, rollout_policy)
+        # Rollouts need fresh randomness. Otherwise a move depends on the position alone.
+        rolls_out = config.search.rollout_weight or not recipe.learns
+        self._rng = np.random.default_rng([config.seed, 2]) if rolls_out else None
 
     @property
     def params(self) -> Params:
@@ -175,15 +188,44 @@ class Agent(Player):
         )
 
     def analyse(self, turn: Turn) -> Analysis:
-        native = make_config(self.config, {"search.backend": "native"})
-        algorithm = compose(native, self.spec, self.simulator, self.networks)
-        plan = jax.device_get(plan_turns(algorithm, self.weights, turn, self._rng, keeps_tree=True))
-        line = principal_variation(plan.tree, int(plan.action[0]), self.config.discount / 2)
+        plan = self._plan_with_tree(turn)
+        line = plan.tree.principal_variation(int(plan.action[0]), self.config.discount / 2)
         return Analysis(float(plan.value[0]), line)
 
-    def with_simulations(self, simulations: int) -> "Agent":
-        config = make_config(self.config, {"search.simulations": simulations})
-        return Agent(config, self.spec, self.weights, self.simulator, self.networks)
+    def tree(self, observation: Any, legal: Any = None, *, state: Any = None) -> TreeView:
+        """The tree that `act` grows for these arguments. Its actions count from 0."""
+        return self._plan_with_tree(_as_batch(self._read(observation, legal, state))).tree
+
+    def search(
+        self, observation: Any, legal: Any = None, *, state: Any = None, max_nodes: int = 50_000
+    ) -> Search:
+        """A search that has yet to `run`, from the arguments of `act`.
+
+        Sequential Halving must know its budget, so a Gumbel agent uses PUCT here.
+        """
+        rule = self.algorithm.search.rule.replace("gumbel", "puct")
+        agent = self.with_search(rule=rule, backend="native")
+        turn = self._read(observation, legal, state)
+        seed = self.config.seed if self._rng is None else int(self._rng.integers(2**31))
+        return Search(agent.algorithm, self.weights, self.simulator, turn, max_nodes, seed)
+
+    def with_search(self, *overrides: str, **settings: Any) -> Self:
+        """Here `rollout_policy` may also be a function from a batch of turns to logits."""
+        policy = None if "rollout_policy" in settings else self._rollout_policy
+        if callable(settings.get("rollout_policy")):
+            policy = settings.pop("rollout_policy")
+        typed = [f"search.{text.strip().removeprefix('search.')}" for text in overrides]
+        config = make_config(self.config, typed, {"search": settings})
+        return type(self)(config, self.spec, self.weights, self.simulator, self.networks, policy)
+
+    def _plan_with_tree(self, turn: Turn) -> Plan:
+        algorithm = self.with_search(backend="native").algorithm
+        plan = jax.device_get(plan_turns(algorithm, self.weights, turn, self._rng, keeps_tree=True))
+        return plan._replace(tree=view(plan.tree))
+
+
+def _as_batch(turn: Turn) -> Turn:
+    return jax.tree.map(lambda field: np.asarray(field)[None], turn)
 
 
 def plan_turns(

@@ -1,6 +1,5 @@
 """Each algorithm as a composition of a model, a planner and loss terms."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,74 +11,46 @@ from muzero.config.schema import Config, SearchConfig, TargetConfig
 from muzero.learning import losses
 from muzero.learning.learner import Weights
 from muzero.models.base import Model, Params
+from muzero.models.evaluators import RolloutPolicy
 from muzero.models.learned import LearnedModel
 from muzero.models.prefix import PrefixModel
-from muzero.models.simulated import ByNetwork, ByRollout, SimulatedModel
+from muzero.models.simulated import SimulatedModel
 from muzero.networks.inputs import STATISTICS
 from muzero.networks.networks import Networks
 from muzero.networks.own import BUILT_IN, OwnNetworks
 from muzero.networks.suitability import choose_torso
 from muzero.networks.torsos import PLANAR_TORSOS
+from muzero.planning import check_search, make_evaluator, make_planner
 from muzero.search.engine import Engine
 from muzero.search.forms import choose_form
 from muzero.search.mctx_backend import OnMctx
 from muzero.search.planners import GumbelPlanner, Plan, VisitPlanner
-from muzero.search.qtransforms import CompletedQ, SiblingRange, TreeRange
-from muzero.search.rules import Puct, Uct
 from muzero_envs.base import EnvSpec, Simulator, Turn
 from muzero_envs.errors import InputError, nearest
 
-PlannerFactory = Callable[[SearchConfig, Array, Array], VisitPlanner | GumbelPlanner]
-"""(settings, exploration: 1 in training and 0 in evaluation, the smallest range of Q)."""
-
-
-def puct(search: SearchConfig, exploration: Array, min_range: Array) -> VisitPlanner:
-    qtransform = (TreeRange if search.q_range == "tree" else SiblingRange)(min_range)
-    return VisitPlanner(
-        search.simulations,
-        Puct(qtransform, search.c_init, search.c_base),
-        dirichlet_fraction=exploration * search.dirichlet_fraction,
-        dirichlet_alpha=search.dirichlet_alpha,
-        temperature=exploration * search.temperature,
-    )
-
-
-def gumbel(search: SearchConfig, exploration: Array, min_range: Array) -> GumbelPlanner:
-    return GumbelPlanner(
-        search.simulations,
-        CompletedQ(search.value_scale, min_range=min_range),
-        search.considered_actions,
-        gumbel_scale=exploration * search.gumbel_scale,
-        round_at_a_time=search.halving == "rounds",
-    )
-
-
-def uct(search: SearchConfig, exploration: Array, min_range: Array) -> VisitPlanner:
-    return VisitPlanner(search.simulations, Uct(), dirichlet_fraction=0.0, temperature=0.0)
-
 
 class Recipe(NamedTuple):
-    planner: PlannerFactory
+    rule: str
     knows_rules: bool = False
     learns: bool = True
 
 
 RECIPES = {
-    "muzero": Recipe(puct),
-    "gumbel_muzero": Recipe(gumbel),
+    "muzero": Recipe("puct"),
+    "gumbel_muzero": Recipe("gumbel"),
     # These two differ from MuZero only in their settings: configs/defaults/efficientzero.yaml.
-    "efficientzero": Recipe(puct),
-    "gumbel_efficientzero": Recipe(gumbel),
-    "alphazero": Recipe(puct, knows_rules=True),
-    "gumbel_alphazero": Recipe(gumbel, knows_rules=True),
-    "uct": Recipe(uct, knows_rules=True, learns=False),
+    "efficientzero": Recipe("puct"),
+    "gumbel_efficientzero": Recipe("gumbel"),
+    "alphazero": Recipe("puct", knows_rules=True),
+    "gumbel_alphazero": Recipe("gumbel", knows_rules=True),
+    "uct": Recipe("ucb1", knows_rules=True, learns=False),
 }
 
 
 @dataclass(frozen=True)
 class Algorithm:
     model: Model
-    planner: PlannerFactory
+    num_players: int
     search: SearchConfig
     learned: LearnedModel  # What training fits. For MuZero it is `model` too.
     targets: TargetConfig
@@ -88,17 +59,25 @@ class Algorithm:
 
     def plan(self, weights: Weights, key: Array, turn: Turn, exploration: Array) -> Plan:
         """Searches from a batch of turns."""
-        # Gaps in Q that are tiny beside the task's returns are noise, and must not be stretched.
-        min_range = jnp.maximum(self.search.min_q_range * weights.return_scale, 1e-8)
-        planner = self.planner(self.search, exploration, min_range)
-        engine = Engine(
-            lambda *inputs: self.model.step(weights.params, *inputs),
-            choose_form(self.search.form, self.search.simulations, turn.legal.shape[-1]),
-            knows_endings=self.model.knows_endings,
-        )
+        planner = self.planner(weights, exploration)
+        engine = self.engine(weights, self.search.simulations)
         search = OnMctx(planner) if self.search.backend == "mctx" else planner
         root = self.model.root(weights.params, turn.observation, turn.state)
         return search(engine, key, root, turn.legal)
+
+    def planner(self, weights: Weights, exploration: Array) -> VisitPlanner | GumbelPlanner:
+        # Gaps in Q that are tiny beside the task's returns are noise, and must not be stretched.
+        min_range = jnp.maximum(self.search.min_q_range * weights.return_scale, 1e-8)
+        return make_planner(self.search, self.num_players, exploration, min_range)
+
+    def engine(self, weights: Weights, room: int) -> Engine:
+        """For trees with `room` for so many simulations."""
+        search, actions = self.search, self.learned.networks.num_actions
+        return Engine(
+            lambda *inputs: self.model.step(weights.params, *inputs),
+            choose_form(search.form, room, actions, sweeps=search.leaves == 1),
+            knows_endings=self.model.knows_endings,
+        )
 
     def stored_value(self, weights: Weights, plan: Plan) -> Array:
         """A search adds imagined rewards to values, so its own can leave the returns' range."""
@@ -113,10 +92,18 @@ def find_recipe(name: str) -> Recipe:
 
 
 def compose(
-    config: Config, spec: EnvSpec, simulator: Simulator | None = None, own: OwnNetworks = BUILT_IN
+    config: Config,
+    spec: EnvSpec,
+    simulator: Simulator | None = None,
+    own: OwnNetworks = BUILT_IN,
+    rollout_policy: RolloutPolicy | None = None,
 ) -> Algorithm:
     """The algorithm that `config` names, sized for an environment."""
     recipe = find_recipe(config.algorithm)
+    search = config.search
+    if search.rule == "auto":
+        search = search.model_copy(update={"rule": recipe.rule})
+    check_search(search, recipe.knows_rules, recipe.learns, rollout_policy is not None)
     imagines = not recipe.knows_rules
     learned = _learned_model(config, spec, imagines, own)
     networks = learned.networks
@@ -135,7 +122,8 @@ def compose(
                 f"{config.algorithm} searches from a game's true state, which neither history nor "
                 "replay holds. Set history=1 and replay.reanalyse=0."
             )
-        evaluate = ByNetwork(learned) if recipe.learns else ByRollout(simulator, config.discount)
+        network = learned if recipe.learns else None
+        evaluate = make_evaluator(search, simulator, config.discount, network, rollout_policy)
         model = SimulatedModel(simulator, evaluate, config.discount)
         targets = targets.model_copy(update={"unroll": 0})
 
@@ -150,14 +138,13 @@ def compose(
         losses.LossTerm("entropy", config.loss.entropy, losses.entropy_loss),
     )
     active = tuple(term for term in terms if term.weight)
-    search = config.search
     if search.halving == "auto":
         # On a CPU, fewer and wider model calls pay only for convolutions or for many actions.
         is_cheap = networks.config.torso not in PLANAR_TORSOS and spec.num_actions < 16
         halving = "sequential" if jax.default_backend() == "cpu" and is_cheap else "rounds"
         search = search.model_copy(update={"halving": halving})
     shape = spec.observations.stacked_shape(config.history)
-    return Algorithm(model, recipe.planner, search, learned, targets, active, shape)
+    return Algorithm(model, spec.num_players, search, learned, targets, active, shape)
 
 
 def _learned_model(config: Config, spec: EnvSpec, imagines: bool, own: OwnNetworks) -> LearnedModel:

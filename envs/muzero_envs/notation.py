@@ -41,7 +41,7 @@ _PIECES = {
 
 def draw_board(game: str, turn: Turn) -> str:
     """The first player has X, or the capital letters, and starts at the bottom."""
-    cells = _cells(game, turn)
+    cells = board_cells(game, turn)
     if game == "tic_tac_toe":
         cells = np.where(cells == _EMPTY, np.arange(9).reshape(3, 3).astype(str), cells)
     rows = ["".join(f"{cell:>3}" for cell in row) for row in cells]
@@ -69,7 +69,7 @@ def move_name(game: str, rules: PureEnv | None, turn: Turn, action: int) -> str:
     """
     if game in _NUMBERED:
         return str(action)
-    before = _cells(game, turn)
+    before = board_cells(game, turn)
     columns, ranks = _labels(game, before.shape)
     squares = np.array([[column + rank for column in columns] for rank in ranks])
     if game not in _PIECES:
@@ -79,7 +79,7 @@ def move_name(game: str, rules: PureEnv | None, turn: Turn, action: int) -> str:
         return str(action)
 
     # Each game numbers its moves differently, so the name is read off what the move changes.
-    after = _cells(game, after_move(rules, turn, action)[0])
+    after = board_cells(game, after_move(rules, turn, action)[0])
     is_own = np.char.islower if turn.player else np.char.isupper
     left, entered = is_own(before) & (after == _EMPTY), is_own(after) & (after != before)
     if entered.sum() > 1:  # Castling goes by the king's move.
@@ -92,7 +92,7 @@ def move_name(game: str, rules: PureEnv | None, turn: Turn, action: int) -> str:
     return f"{squares[left][0]}{to}{promotion}"
 
 
-def _cells(game: str, turn: Turn) -> np.ndarray:
+def board_cells(game: str, turn: Turn) -> np.ndarray:
     """`[H, W]` each cell's letter, as the first player sees the board."""
     pieces = _PIECES.get(game, _STONES)
     planes = np.flip(turn.observation, pieces.seen_by_second if turn.player else ())

@@ -22,7 +22,7 @@ class PgxState(NamedTuple):
 
 class PgxEnv(PureEnv):
     def __init__(self, game: pgx.Env):
-        self._game = game
+        self._game, self.pgx_id = game, game.id
         self._example = jax.eval_shape(game.init, jax.random.key(0))
         observation = self._example.observation
         dtype: Any = "bool" if observation.dtype == bool else "float32"

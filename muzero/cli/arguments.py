@@ -32,7 +32,10 @@ def number(text: str) -> float:
 
 seed = whole_number(0, 2**31 - 1)
 simulations = whole_number(1, 10**6)
-AGENT_HELP = "a run folder, pretrained:NAME, uct or random; AGENT@N searches N simulations"
+AGENT_HELP = (
+    "a run folder, pretrained:NAME, uct or random; "
+    "AGENT@N,key=value,... sets its simulations and search.* keys"
+)
 
 
 def add_agent_options(parser: argparse._ActionsContainer) -> None:
@@ -53,23 +56,26 @@ def load_agents(names: list[str], arguments: argparse.Namespace) -> tuple[list[A
     """The players that `names` stand for, and the id of the environment to play them in."""
     from muzero.training.loading import load
 
-    sources = [_split_budget(name) for name in names]
+    sources = [_split_settings(name) for name in names]
     env = arguments.env or _stored_env([source for source, _ in sources])
     players = []
-    for number, (source, budget) in enumerate(sources):
+    for number, (source, settings) in enumerate(sources):
         seed = (arguments.seed + number) % 2**31
         player = load(source, "best" if arguments.best else "latest", env=env, seed=seed)
-        budget = budget or getattr(arguments, "simulations", None)
-        players.append(player.with_simulations(budget) if budget else player)
+        budget = getattr(arguments, "simulations", None)
+        settings = [f"simulations={budget}"] * bool(budget) + settings
+        players.append(player.with_search(*settings) if settings else player)
     return players, env
 
 
-def _split_budget(name: str) -> tuple[str, int | None]:
-    source, _, budget = name.rpartition("@")
-    if not (source and budget[:1].isdecimal()) or Path(name).exists():
-        return name, None
+def _split_settings(name: str) -> tuple[str, list[str]]:
+    """uct@800,rave=300 gives uct, with simulations=800 and rave=300."""
+    source, _, rest = name.rpartition("@")
+    if not (source and (rest[:1].isdecimal() or "=" in rest)) or Path(name).exists():
+        return name, []
+    first, *others = rest.split(",")
     try:
-        return source, simulations(budget)
+        return source, [first if "=" in first else f"simulations={simulations(first)}", *others]
     except argparse.ArgumentTypeError as error:
         raise InputError(f"In '{name}', the simulations after @: {error}.") from None
 

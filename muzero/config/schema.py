@@ -50,6 +50,7 @@ class SearchConfig(Section):
     simulations: Int = Field(16, ge=1, le=1_000_000)
     backend: Annotated[Literal["native", "mctx"], AnyCase] = "native"
     form: Annotated[Literal["auto", "scalar", "sweep", "lockstep"], AnyCase] = "auto"
+    rule: Annotated[Literal["auto", "gumbel", "puct", "textbook_puct", "ucb1"], AnyCase] = "auto"
     min_q_range: Float = Field(0.1, ge=0)
     # Gumbel
     considered_actions: Int = Field(16, ge=1, le=1024)
@@ -63,6 +64,19 @@ class SearchConfig(Section):
     dirichlet_fraction: Float = Field(0.25, ge=0, le=1)
     dirichlet_alpha: Float = Field(0.3, gt=0)
     temperature: Float = Field(1.0, ge=0)
+    # The rest of the family
+    c: Float | None = Field(None, ge=0, le=1e12)
+    final_move: Annotated[Literal["visits", "mean"], AnyCase] = "visits"
+    rollout_weight: Float = Field(0.0, ge=0, le=1)
+    rollout_policy: Annotated[Literal["uniform", "network"], AnyCase] = "uniform"
+    rollouts: Int = Field(1, ge=1, le=4096)
+    rave: Float = Field(0.0, ge=0, le=1e12)
+    widening: Float = Field(0.0, ge=0, le=1e6)
+    widening_exponent: Float = Field(0.5, ge=0, le=1)
+    solver: bool = False
+    win: Float = Field(1.0, gt=0, le=1e12)
+    trees: Int = Field(1, ge=1, le=4096)
+    leaves: Int = Field(1, ge=1, le=4096)
 
     @model_validator(mode="after")
     def _mctx_has_these_options(self) -> "SearchConfig":

@@ -1,29 +1,38 @@
 """The model of AlphaZero and UCT: the true rules, and an evaluator for each position reached."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 from mctx import RecurrentFnOutput, RootFnOutput
 
 from muzero.models.base import Params
-from muzero.models.learned import LearnedModel
-from muzero.search import noise
-from muzero_envs.base import DEFAULT_EPISODE_LIMIT, Simulator, Turn
-from muzero_envs.pure import random_action
+from muzero_envs.base import Simulator, Turn
+
+
+class Evaluation(NamedTuple):
+    logits: Array  # [B, A]
+    value: Array  # [B] for the player to move.
+    moves: Array | None = None  # [B, A] 1 or -1: that player or the other first played it.
 
 
 class Evaluator(Protocol):
-    def __call__(self, params: Params, key: Array, turn: Turn, over: Array) -> tuple[Array, Array]:
-        """Logits `[B, A]`, and values `[B]` for the player to move. Ignored where `over` `[B]`."""
+    def __call__(self, params: Params, key: Array, turn: Turn, over: Array) -> Evaluation:
+        """Of B turns with their states. It is ignored where the game is `over` `[B]`."""
+
+
+class Position(NamedTuple):
+    """A node's embedding."""
+
+    state: Any
+    player: Array
+    moves: Array | None  # Of the rollout from here, for RAVE.
 
 
 @dataclass(frozen=True)
 class SimulatedModel:
-    """An embedding is the simulator's state and the player to move."""
-
     simulator: Simulator
     evaluate: Evaluator
     discount: float
@@ -32,62 +41,27 @@ class SimulatedModel:
     def root(self, params: Params, observation: Array, state: Any) -> RootFnOutput:
         turn = jax.vmap(self.simulator.turn)(state)._replace(state=state)
         going = jnp.zeros(len(observation), bool)
-        logits, value = self.evaluate(params, jax.random.key(0), turn, going)
-        return RootFnOutput(prior_logits=logits, value=value, embedding=(state, turn.player))
+        logits, value, moves = self.evaluate(params, jax.random.key(0), turn, going)
+        position = Position(state, turn.player, moves)
+        return RootFnOutput(prior_logits=logits, value=value, embedding=position)
 
     def step(
-        self, params: Params, key: Array, action: Array, embedding: Any
-    ) -> tuple[RecurrentFnOutput, Any]:
-        state, mover = embedding
-        turn, reward, discount = _play(self.simulator, state, mover, action, self.discount)
+        self, params: Params, key: Array, action: Array, embedding: Position
+    ) -> tuple[RecurrentFnOutput, Position]:
+        state, mover, _ = embedding
+        turn, reward, discount = play(self.simulator, state, mover, action, self.discount)
         over = discount == 0
-        logits, value = self.evaluate(params, key, turn, over)
+        logits, value, moves = self.evaluate(params, key, turn, over)
         output = RecurrentFnOutput(
             reward=reward,
             discount=discount,
             prior_logits=jnp.where(turn.legal, logits, -jnp.inf),
             value=jnp.where(over, 0.0, value),
         )
-        return output, (turn.state, turn.player)
+        return output, Position(turn.state, turn.player, moves)
 
 
-@dataclass(frozen=True)
-class ByNetwork:
-    learned: LearnedModel
-
-    def __call__(self, params: Params, key: Array, turn: Turn, over: Array) -> tuple[Array, Array]:
-        root = self.learned.root(params, turn.observation)
-        return root.prior_logits, root.value
-
-
-@dataclass(frozen=True)
-class ByRollout:
-    """A uniform prior, and the return of one game of uniformly random moves."""
-
-    simulator: Simulator
-    discount: float
-
-    def __call__(self, params: Params, key: Array, turn: Turn, over: Array) -> tuple[Array, Array]:
-        def goes_on(rollout: tuple[Array, Turn, Array, Array]) -> Array:
-            moves, _, _, weight = rollout
-            return weight.any() & (moves < DEFAULT_EPISODE_LIMIT)
-
-        def move(rollout: tuple[Array, Turn, Array, Array]) -> tuple[Array, Turn, Array, Array]:
-            moves, turn, total, weight = rollout
-            action = random_action(turn.legal, noise.uniform(key, over.shape, stream=moves))
-            turn, reward, discount = _play(
-                self.simulator, turn.state, turn.player, action, self.discount
-            )
-            total += jnp.where(weight == 0, 0.0, weight * reward)
-            return moves + 1, turn._replace(observation=None), total, weight * discount
-
-        weight = jnp.where(over, 0.0, 1.0).astype(jnp.float32)
-        start = jnp.int32(0), turn._replace(observation=None), jnp.zeros_like(weight), weight
-        _, _, total, _ = lax.while_loop(goes_on, move, start)
-        return jnp.zeros(turn.legal.shape, jnp.float32), total
-
-
-def _play(
+def play(
     simulator: Simulator, state: Any, mover: Array, action: Array, discount: float
 ) -> tuple[Turn, Array, Array]:
     """The next turns with their states, the movers' rewards and the signed discounts, all `[B]`."""

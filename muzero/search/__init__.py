@@ -15,6 +15,7 @@ from mctx import (
 )
 
 from muzero.search.policies import gumbel_muzero_policy, muzero_policy
+from muzero.search.views import TreeView, view
 
 __all__ = [
     "GumbelMuZeroExtraData",
@@ -25,9 +26,11 @@ __all__ = [
     "RecurrentState",
     "RootFnOutput",
     "Tree",
+    "TreeView",
     "gumbel_muzero_policy",
     "muzero_policy",
     "qtransform_by_min_max",
     "qtransform_by_parent_and_siblings",
     "qtransform_completed_by_mix_value",
+    "view",
 ]

@@ -5,7 +5,7 @@ which suits a CPU. `StackedEdges` evaluates them as arrays, which suits an accel
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -68,6 +68,9 @@ class Edges(Protocol):
     def q_bounds(self) -> Array:
         """`[2]` the lowest and highest Q in the whole tree."""
 
+    def note(self, name: str, edge: Edge) -> Array:
+        """One of the tree's `notes` on an edge; 0 if the edge leads to no node yet."""
+
     def reduce(self, terms: Terms, *reductions: Reduction) -> tuple[Array, ...]:
         """Combines each of the `terms` over all edges, by its reduction."""
 
@@ -82,6 +85,10 @@ class LoopedEdges(NamedTuple):
     any_unvisited: Array
     q_bounds: Array
     edge_in_slot: Callable[[Array], Edge]
+    note_at: Callable[[str, Array], Array]
+
+    def note(self, name: str, edge: Edge) -> Array:
+        return jnp.where(edge.child >= 0, self.note_at(name, edge.child), 0.0)
 
     def reduce(self, terms: Terms, *reductions: Reduction) -> tuple[Array, ...]:
         def include(slot: Array, totals: tuple[Array, ...]) -> tuple[Array, ...]:
@@ -111,6 +118,10 @@ class StackedEdges(NamedTuple):
     q_bounds: Array
     edges: Edge
     tie_keys: Array  # Of edges with equal scores, the lowest key wins.
+    notes: Any = None
+
+    def note(self, name: str, edge: Edge) -> Array:
+        return jnp.where(edge.child >= 0, self.notes[name][edge.child], 0.0)
 
     def reduce(self, terms: Terms, *reductions: Reduction) -> tuple[Array, ...]:
         parts = zip(reductions, terms(self.edges), strict=True)
@@ -136,6 +147,36 @@ class StackedEdges(NamedTuple):
         worst = jnp.float32(-jnp.inf), jnp.int32(jnp.iinfo(jnp.int32).max), jnp.int32(NEW)
         entries, worst = varying((entries, worst), like=entries)
         return lax.reduce(entries, worst, better, (0,))[2]
+
+
+class AdjustedEdges(NamedTuple):
+    """Edges as one rule shows them to another: each is passed through `adjust`."""
+
+    real: Edges
+    node: Node
+    adjust: Callable[[Edge], Edge] = lambda edge: edge
+
+    @property
+    def any_unvisited(self) -> Array:
+        return self.real.any_unvisited
+
+    @property
+    def q_bounds(self) -> Array:
+        return self.real.q_bounds
+
+    def note(self, name: str, edge: Edge) -> Array:
+        return self.real.note(name, edge)
+
+    def reduce(self, terms: Terms, *reductions: Reduction) -> tuple[Array, ...]:
+        return self.real.reduce(lambda edge: terms(self.adjust(edge)), *reductions)
+
+    def best(self, score: Score) -> Array:
+        return self.real.best(lambda edge: score(self.adjust(edge)))
+
+    def scored_by(self, rule: Callable[[Edges], Score]) -> Score:
+        """Takes real edges, and gives what `rule` makes of the adjusted ones."""
+        score = rule(self)
+        return lambda edge: score(self.adjust(edge))
 
 
 def _if_allowed(score: Score, edge: Edge) -> Array:

@@ -16,6 +16,7 @@ from muzero.search.frontier import Opening, action_bits, open_next
 from muzero.search.growth import Growth
 from muzero.search.rules import Rule
 from muzero.search.tree import NEW, ROOT, Tree, put, take
+from muzero.search.variants.base import variants_of
 from muzero.search.varying import varying
 
 Step = Callable[[Array, Array, Any], tuple[RecurrentFnOutput, Any]]
@@ -35,7 +36,7 @@ class Engine:
     """Whether a discount of 0 proves the game over. Such a node is visited and never expanded."""
 
     def repeat(
-        self, count: int, body: Callable[[Array, Array, Tree], Tree], key: Array, tree: Tree
+        self, count: Array | int, body: Callable[[Array, Array, Tree], Tree], key: Array, tree: Tree
     ) -> Tree:
         """Applies `body(i, model key, tree)` `count` times."""
 
@@ -65,9 +66,22 @@ class Engine:
             first: `[B, W]` the root's child for each simulation. If None, the rule picks one.
             opener: decides which action a simulation adds where it ends.
         """
-        capacity = tree.records.shape[1] - 1
-        revisits = self.max_depth is not None and self.max_depth < capacity
-        max_depth = max(self.max_depth or 1, 1) if revisits else capacity
+        growth, trail = self.select(tree, rule, done, first, opener)
+        output, embedding = self.evaluate(tree, key, growth)
+        tree = self.store(tree, done, growth, output, embedding)
+        return self.back_up(tree, rule, growth.evaluated(output), embedding, trail)
+
+    def select(
+        self,
+        tree: Tree,
+        rule: Rule,
+        done: Array | int,
+        first: Array | None = None,
+        opener: Callable[[Tree, Array], Opening] = open_next,
+    ) -> tuple[Growth, Any]:
+        """The leaves that `simulate` would add, not yet evaluated, and the form's trail."""
+        revisits = self._limits_depth(tree)
+        max_depth = max(self.max_depth or 1, 1) if revisits else tree.records.shape[1] - 1
         leaf = self.form.descend(tree, rule, first, max_depth)
         if self.knows_endings:
             leaf = _stop_at_endings(tree, leaf)
@@ -75,48 +89,64 @@ class Engine:
         opening = opener(tree, leaf.parent)
         action = opening.tie_key & action_bits(tree.num_actions)
         is_new = leaf.child == NEW
-        next_free = jnp.asarray(done + 1, jnp.int32)
-        new_nodes = next_free + jnp.arange(action.shape[1], dtype=jnp.int32)
+        new_nodes = jnp.asarray(done + 1, jnp.int32) + jnp.arange(action.shape[1], dtype=jnp.int32)
         node = jnp.where(is_new, new_nodes, leaf.child)
         if leaf.action is not None:
             action = leaf.action
         elif revisits or self.knows_endings:
             action = jnp.where(is_new, action, tree.node(jnp.maximum(node, ROOT)).action)
+        prior, blank = take(tree.root_prior, action), jnp.zeros(action.shape, jnp.float32)
+        growth = Growth(leaf.parent, node, is_new, action, opening, prior, blank, blank, blank)
+        return growth, leaf.trail
 
-        output, embedding = self._evaluate(tree, key, leaf.parent, action)
-
-        def store(array: Array, rows: Array) -> Array:
-            if revisits:
-                return put(array, rows, node)
-            return lax.dynamic_update_slice_in_dim(array, rows.astype(array.dtype), next_free, 1)
-
-        tree = tree._replace(
-            logits=store(tree.logits, output.prior_logits),
-            embeddings=jax.tree.map(store, tree.embeddings, embedding),
-        )
-        growth = Growth(
-            parent=leaf.parent,
-            node=node,
-            is_new=is_new,
-            action=action,
-            opening=opening,
-            root_prior=take(tree.root_prior, action),
-            reward=output.reward.astype(jnp.float32),
-            discount=output.discount.astype(jnp.float32),
-            value=output.value.astype(jnp.float32),
-        )
-        return self.form.back_up(tree, growth, leaf.trail)
-
-    def _evaluate(
-        self, tree: Tree, key: Array, parent: Array, action: Array
-    ) -> tuple[RecurrentFnOutput, Any]:
+    def evaluate(self, tree: Tree, key: Array, growth: Growth) -> tuple[RecurrentFnOutput, Any]:
         """Calls the model on `[B, W]` edges as one batch. Gradients stop here."""
-        embedding = jax.tree.map(lambda x: lax.collapse(take(x, parent), 0, 2), tree.embeddings)
-        output, embedding = self.step(key, action.reshape(-1), embedding)
+        parent, action = growth.parent, growth.action
+        before = jax.tree.map(lambda x: lax.collapse(take(x, parent), 0, 2), tree.embeddings)
+        output, embedding = self.step(key, action.reshape(-1), before)
+        # Always true. XLA copies an array for a write that it cannot order after the read.
+        embedding = jax.tree.map(
+            lambda new, old: lax.select(parent[0, 0] >= ROOT, new.astype(old.dtype), old),
+            embedding,
+            before,
+        )
         chex.assert_shape(output.prior_logits, (action.size, tree.num_actions))
         chex.assert_shape([output.reward, output.discount, output.value], (action.size,))
         results = lax.stop_gradient((output, embedding))
         return jax.tree.map(lambda x: x.reshape(action.shape + x.shape[1:]), results)
+
+    def store(
+        self,
+        tree: Tree,
+        done: Array | int,
+        growth: Growth,
+        output: RecurrentFnOutput,
+        embedding: Any,
+    ) -> Tree:
+        """Keeps the leaves' logits and embeddings, for when they are expanded."""
+
+        def store(array: Array, rows: Array) -> Array:
+            if self._limits_depth(tree):
+                return put(array, rows, growth.node)
+            next_free = jnp.asarray(done + 1, jnp.int32)
+            return lax.dynamic_update_slice_in_dim(array, rows.astype(array.dtype), next_free, 1)
+
+        return tree._replace(
+            logits=store(tree.logits, output.prior_logits),
+            embeddings=jax.tree.map(store, tree.embeddings, embedding),
+        )
+
+    def back_up(
+        self, tree: Tree, rule: Rule, growth: Growth, embedding: Any, trail: Any = None
+    ) -> Tree:
+        """Adds evaluated leaves to their ancestors' means, and to what the rule's variants note."""
+        tree = self.form.back_up(tree, growth, trail)
+        for variant in variants_of(rule):
+            tree = variant.take_notes(tree, growth, embedding)
+        return tree
+
+    def _limits_depth(self, tree: Tree) -> bool:
+        return self.max_depth is not None and self.max_depth < tree.records.shape[1] - 1
 
 
 def _stop_at_endings(tree: Tree, leaf: Leaf) -> Leaf:

@@ -49,7 +49,9 @@ def open_next(tree: Tree, index: Array) -> Opening:
     parent = tree.node(index)
     logits = take(tree.logits, index)
     salt = None if tree.tie_salt is None else tree.tie_salt[:, None]
-    keys = tie_keys(salt, index, tree.num_actions)
+    keys = tie_keys(
+        salt, index if tree.serials is None else take(tree.serials, index), tree.num_actions
+    )
 
     def after(logit: Array, key: Array) -> Array:
         logit, key = logit[..., None], key[..., None]

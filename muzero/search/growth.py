@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
+from mctx import RecurrentFnOutput
 
 from muzero.search.frontier import Opening
 from muzero.search.tree import ROOT, Node
@@ -21,6 +22,13 @@ class Growth(NamedTuple):
     reward: Array
     discount: Array
     value: Array
+
+    def evaluated(self, output: RecurrentFnOutput) -> "Growth":
+        return self._replace(
+            reward=output.reward.astype(jnp.float32),
+            discount=output.discount.astype(jnp.float32),
+            value=output.value.astype(jnp.float32),
+        )
 
     def slot(self, parent: Node) -> Array:
         """Where in the parent's list of children the leaf goes, given the grown parent."""

@@ -35,12 +35,16 @@ def round_widths(num_considered: int, num_simulations: int) -> list[int]:
     return widths
 
 
+def visits_before(num_considered: int, num_simulations: int) -> np.ndarray:
+    """`[simulations]` the visits that each one's action has had: one in every earlier round."""
+    widths = round_widths(num_considered, num_simulations)
+    return np.repeat(np.arange(len(widths), dtype=np.float32), widths)
+
+
 def one_at_a_time(engine: Engine, tree: Tree, rule: Gumbel, key: Array, considered: int) -> Tree:
     """Ranks the actions again before each simulation, in mctx's order of visits."""
     num_simulations = tree.records.shape[1] - 1
-    rounds = (round_widths(count, num_simulations) for count in range(considered + 1))
-    # The action that a simulation visits has had one visit in every earlier round.
-    visits = np.array([np.repeat(np.arange(len(widths)), widths) for widths in rounds], np.float32)
+    visits = np.array([visits_before(count, num_simulations) for count in range(considered + 1)])
     count = jnp.minimum(considered, (tree.logits[:, ROOT] > -jnp.inf).sum(-1))
 
     def simulate(i: Array, key: Array, tree: Tree) -> Tree:

@@ -1,5 +1,6 @@
 """Planners: a model and a root go in; an action, a policy target and a value come out."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -10,12 +11,15 @@ from jax import Array, lax
 from mctx import RootFnOutput
 
 from muzero.search import halving, noise
+from muzero.search.conclusion import conclude
 from muzero.search.edges import StackedEdges
 from muzero.search.engine import Engine
 from muzero.search.forms.base import map_roots
+from muzero.search.parallel import VirtualLoss, simulate_together
 from muzero.search.qtransforms import CompletedQ, Number, QTransform
 from muzero.search.rules import Gumbel, Rule
-from muzero.search.tree import ROOT, Tree, masked_logits, plant
+from muzero.search.tree import Tree, masked_logits, plant
+from muzero.search.variants.base import notes_of
 
 _TINY = float(jnp.finfo(jnp.float32).tiny)
 
@@ -43,22 +47,51 @@ class VisitPlanner:
     dirichlet_fraction: Number = 0.25
     dirichlet_alpha: Number = 0.3
     temperature: Number = 1.0
+    by_mean: bool = False
+    """At temperature 0, plays the move with the highest Q and not the most visited."""
+    trees: int = 1
+    """Root parallelism: separate trees share the simulations, and pool their visits."""
+    leaves: int = 1
+    """Tree parallelism: the simulations of one tree that share a call of the model."""
 
     def __call__(self, engine: Engine, key: Array, root: RootFnOutput, legal: Array) -> Plan:
         action_key, noise_key, search_key = jax.random.split(key, 3)
+        count = self.simulations // self.trees
+        tree = self.plant(noise_key, root, legal, math.ceil(count / self.leaves) * self.leaves)
+        tree = self.grow(engine, search_key, engine.form.prepare(tree), 0, count)
+        return self.decide(engine, action_key, tree)
+
+    def plant(self, key: Array, root: RootFnOutput, legal: Array, room: int) -> Tree:
+        """`trees` trees for each root, side by side, with `room` for further nodes in each."""
+        if self.trees > 1:
+            root, legal = jax.tree.map(lambda x: jnp.repeat(x, self.trees, 0), (root, legal))
         value, embedding, logits = _unpack(root, legal)
-        logits = self.noisy_logits(noise_key, logits, legal)
-        salt = noise.random_words(noise_key, value.shape, stream=1)
-        tree = plant(value, embedding, logits, legal, self.simulations, tie_salt=salt)
+        logits = self.noisy_logits(key, logits, legal)
+        salt = noise.random_words(key, value.shape, stream=1)
+        notes = notes_of(VirtualLoss(self.rule) if self.leaves > 1 else self.rule)
+        return plant(value, embedding, logits, legal, room, tie_salt=salt, notes=notes)
+
+    def grow(
+        self, engine: Engine, key: Array, tree: Tree, done: Array | int, count: Array | int
+    ) -> Tree:
+        """Runs `count` more simulations in each tree, whose nodes go after node `done`."""
 
         def simulate(i: Array, key: Array, tree: Tree) -> Tree:
-            return engine.simulate(tree, self.rule, key, done=i)
+            if self.leaves == 1:
+                return engine.simulate(tree, self.rule, key, done + i)
+            before = i * self.leaves
+            return simulate_together(
+                engine, tree, self.rule, key, done + before, self.leaves, count - before
+            )
 
-        tree = engine.repeat(self.simulations, simulate, search_key, engine.form.prepare(tree))
-        visits = jax.vmap(engine.form.root_edges)(tree).edges.visits
-        policy = visits / self.simulations if self.simulations else tree.root_prior
-        action = sample_by_temperature(action_key, policy, self.temperature)
-        return Plan(action, policy, tree.nodes.value[:, ROOT], tree)
+        return engine.repeat((count + self.leaves - 1) // self.leaves, simulate, key, tree)
+
+    def decide(self, engine: Engine, key: Array, tree: Tree) -> Plan:
+        policy, best_mean, value, _ = conclude(engine.form, tree, self.rule, self.trees)
+        action = sample_by_temperature(key, policy, self.temperature)
+        if self.by_mean:
+            action = jnp.where(self.temperature > 0, action, best_mean)
+        return Plan(action, policy, value, tree)
 
     def noisy_logits(self, key: Array, logits: Array, legal: Array) -> Array:
         """log((1 - f)·P + f·Dir(α)), with both terms over the legal actions."""
@@ -93,8 +126,10 @@ class GumbelPlanner:
         if self.simulations:
             search = halving.round_at_a_time if self.round_at_a_time else halving.one_at_a_time
             tree = search(engine, tree, rule, search_key, min(self.max_considered, legal.shape[1]))
+        return self.decide(engine, tree, legal)
 
-        def conclude(tree: Tree, rule: Gumbel, legal: Array) -> tuple[Array, Array, Array]:
+    def decide(self, engine: Engine, tree: Tree, legal: Array) -> Plan:
+        def finish(tree: Tree, rule: Gumbel, legal: Array) -> tuple[Array, Array, Array]:
             edges = engine.form.root_edges(tree)
             finalists = rule._replace(considered_visits=edges.edges.visits.max())
             improved = tree.root_logits + rule.qtransform(edges)(edges.edges)
@@ -102,7 +137,7 @@ class GumbelPlanner:
             action = edges.best_position(finalists.at_root(edges))
             return action, policy, improved_value(policy, edges)
 
-        action, policy, value = map_roots(conclude, tree, rule, legal)
+        action, policy, value = map_roots(finish, tree, Gumbel(self.qtransform), legal)
         return Plan(action, policy, value, tree)
 
 

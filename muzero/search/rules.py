@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 import jax.numpy as jnp
 from jax import Array
 
-from muzero.search.edges import MAX, SUM, Edge, Edges, Score
+from muzero.search.edges import MAX, SUM, AdjustedEdges, Edge, Edges, Score
 from muzero.search.qtransforms import Number, QTransform
 from muzero.search.tree import LOWEST_PRIORITY
 
@@ -30,9 +30,22 @@ class Uct(NamedTuple):
         )
 
     def at_root(self, edges: Edges) -> Score:
-        # A root's count includes its own evaluation, which was no simulation.
-        node = edges.node._replace(visits=edges.node.visits - 1)
-        return self.below_root(edges._replace(node=node))  # type: ignore[attr-defined]
+        return self.below_root(_counting_simulations(edges))
+
+
+class TextbookPuct(NamedTuple):
+    """Q(a) + c · P(a) · √N / (1 + N(a)), where an unvisited action has Q = 0."""
+
+    c: Number = 1.5
+
+    def below_root(self, edges: Edges) -> Score:
+        exploration = self.c * jnp.sqrt(edges.node.visits)
+        return lambda edge: (
+            jnp.where(edge.visited, edge.q, 0.0) + exploration * edge.prior / (edge.visits + 1)
+        )
+
+    def at_root(self, edges: Edges) -> Score:
+        return self.below_root(_counting_simulations(edges))
 
 
 class Puct(NamedTuple):
@@ -80,3 +93,8 @@ class Gumbel(NamedTuple):
 
         (total,) = edges.reduce(lambda edge: (edge.weight * odds(edge),), SUM)
         return lambda edge: odds(edge) / total - edge.visits / edges.node.visits
+
+
+def _counting_simulations(root: Edges) -> Edges:
+    """A root's count includes its own evaluation, which was no simulation."""
+    return AdjustedEdges(root, root.node._replace(visits=root.node.visits - 1))

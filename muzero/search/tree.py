@@ -10,12 +10,14 @@ Conventions, shared with the n-step targets:
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
+
+from muzero.search.varying import varying
 
 ROOT = 0
 NEW = -1
@@ -104,6 +106,8 @@ class Tree(NamedTuple):
     q_bounds: Array  # [B, 2] the lowest and highest Q that any edge has had.
     tie_salt: Array | None  # [B]; None breaks ties towards the lowest action.
     mirror: Any = None  # Dense arrays, kept only for a user's own Q transform.
+    notes: Any = None  # Floats [B, N] by name, which variants of a rule keep for each edge.
+    serials: Array | None = None  # [B, N] uint32 that stay with nodes whose indices change.
 
     @property
     def nodes(self) -> Node:
@@ -119,7 +123,7 @@ class Tree(NamedTuple):
         return Node.unpack(take(self.records, index))
 
 
-@functools.partial(jax.jit, static_argnames="num_simulations")
+@functools.partial(jax.jit, static_argnames=("num_simulations", "notes"))
 def plant(
     value: Array,
     embedding: Any,
@@ -129,6 +133,7 @@ def plant(
     *,
     gumbel: Array | None = None,
     tie_salt: Array | None = None,
+    notes: tuple[str, ...] = (),
 ) -> Tree:
     """A tree that holds only its root.
 
@@ -140,6 +145,7 @@ def plant(
         num_simulations: room is made for this many more nodes.
         gumbel: `[B, A]` noise, which changes the order of the actions and leaves the prior alone.
         tie_salt: `[B]` uint32 that shuffles the order of actions with equal logits.
+        notes: the names of further floats for each edge, which start at 0.
     """
     batch, num_actions = logits.shape
     logits = masked_logits(logits, legal)
@@ -165,23 +171,14 @@ def plant(
         root_gumbel=gumbel,
         q_bounds=jnp.tile(jnp.array([jnp.inf, -jnp.inf], jnp.float32), (batch, 1)),
         tie_salt=tie_salt,
+        notes={name: jnp.zeros((batch, num_nodes), jnp.float32) for name in notes} or None,
     )
 
 
-def principal_variation(records: Array, first_action: int, least_discount: float = 0) -> list[int]:
-    """`first_action`, then the most visited action at each node below, in records `[1, N, 16]`.
-
-    The line stops at a discount of at most `least_discount` in size, which stands for the end.
-    """
-    nodes = jax.device_get(Node.unpack(records[0]))
-    line = []
-    children = np.flatnonzero((nodes.parent == ROOT) & (nodes.action == first_action))
-    while children.size:
-        best = children[nodes.visits[children].argmax()]
-        line.append(int(nodes.action[best]))
-        goes_on = abs(nodes.discount[best]) > least_discount
-        children = np.flatnonzero((nodes.parent == best) & goes_on)
-    return line or [first_action]
+def climb(step: Callable[[Any, Array], tuple[Any, Array]], carry: Any, start: Array) -> Any:
+    """Repeats `carry, at = step(carry, at)` from nodes `[B, W]`, until all of `at` is negative."""
+    state = varying((carry, start), like=(carry, start))
+    return lax.while_loop(lambda state: (state[1] >= 0).any(), lambda state: step(*state), state)[0]
 
 
 def masked_logits(logits: Array, legal: Array) -> Array:
@@ -193,6 +190,9 @@ def masked_logits(logits: Array, legal: Array) -> Array:
 
 def take(array: Array, index: Array) -> Array:
     """`array[b, index[b, w]]`: `[B, N, ...]` and `[B, W]` give `[B, W, ...]`."""
+    if index.size == 1:
+        # XLA fuses a lone row's read into later writes, and then copies the array to keep it valid.
+        return take(array, jnp.tile(index, 2))[:, :1]
     return jax.vmap(
         lambda rows, i: rows.at[i].get(mode="promise_in_bounds", wrap_negative_indices=False)
     )(array, index)
@@ -203,6 +203,13 @@ def put(array: Array, update: Array, *index: Array) -> Array:
     return jax.vmap(
         lambda rows, new, *i: rows.at[i].set(new, mode="drop", wrap_negative_indices=False)
     )(array, update.astype(array.dtype), *index)
+
+
+def add(array: Array, amount: Array | float, index: Array) -> Array:
+    """Adds `amount[b, w]` to `array[b, index[b, w]]`. Negative indices add nothing."""
+    return jax.vmap(
+        lambda rows, more, i: rows.at[i].add(more, mode="drop", wrap_negative_indices=False)
+    )(array, jnp.broadcast_to(amount, index.shape), index)
 
 
 def widen(bounds: Array, low: Array, high: Array) -> Array:

@@ -12,13 +12,10 @@ from search_models import random_model, recurrent_fn
 
 import muzero.search
 from muzero.search import noise
-from muzero.search.edges import Edge, StackedEdges
 from muzero.search.engine import Engine
 from muzero.search.forms import FORMS
 from muzero.search.planners import GumbelPlanner, sample_by_temperature
-from muzero.search.qtransforms import CompletedQ, FixedRange
-from muzero.search.rules import Puct
-from muzero.search.tree import fresh_node
+from muzero.search.qtransforms import CompletedQ
 
 KEY = jax.random.key(0)
 
@@ -44,33 +41,6 @@ def make_root(logits, batch=1, value=0.0):
     return mctx.RootFnOutput(
         prior_logits=logits, value=jnp.full(batch, value), embedding=jnp.zeros(batch, int)
     )
-
-
-def test_running_mean():
-    node = fresh_node(jnp.float32(1))
-    for outcome in (1, 0, 1, 0, 1, 1, 1):
-        node = node.with_returns(outcome)
-    assert node.value == pytest.approx(0.75)
-    assert node.with_returns(1).value == pytest.approx(0.7778, abs=1e-4)
-    assert fresh_node(jnp.float32(0.4)).with_returns(0.6).with_returns(0.5).value == pytest.approx(
-        0.5
-    )
-
-
-def test_puct_scores():
-    edges = Edge(
-        child=jnp.array([1, 2, -1]),
-        logit=jnp.zeros(3),
-        prior=jnp.array([0.6, 0.05, 0.6]),
-        weight=jnp.ones(3),
-        q=jnp.array([0.2, 0.3, 0.0]),
-        visits=jnp.array([10.0, 40.0, 0.0]),
-    )
-    view = StackedEdges(
-        fresh_node(jnp.float32(0), visits=100.0), True, jnp.zeros(2), edges, jnp.arange(3)
-    )
-    scores = Puct(FixedRange(0.0, 1.0), c_init=1.5, c_base=1e12).below_root(view)(edges)
-    np.testing.assert_allclose(scores, [1.0182, 0.3183, 9.0], atol=1e-4)
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -13,11 +13,14 @@ _MOST_SWEPT_SLOTS = 2**16
 """A sweep reads every child slot in every simulation, so large trees walk their paths instead."""
 
 
-def choose_form(name: str, num_simulations: int, num_actions: int) -> Form:
-    """The form called `name`; for "auto", the one meant for JAX's default backend."""
+def choose_form(name: str, num_simulations: int, num_actions: int, sweeps: bool = True) -> Form:
+    """The form called `name`; for "auto", the one meant for JAX's default backend.
+
+    Without `sweeps` it is one that can back up a leaf long after the descent that found it.
+    """
     if name != "auto":
         return FORMS[name]
     if jax.default_backend() == "cpu":
         return FORMS["scalar"]
     slots = num_simulations * min(num_simulations, num_actions)
-    return FORMS["sweep" if slots <= _MOST_SWEPT_SLOTS else "lockstep"]
+    return FORMS["sweep" if sweeps and slots <= _MOST_SWEPT_SLOTS else "lockstep"]

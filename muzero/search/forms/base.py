@@ -31,18 +31,7 @@ class Form(ABC):
 
     def root_edges(self, tree: Tree) -> StackedEdges:
         """The root's edges in one tree, by action."""
-        by_slot = stacked_edges(tree, ROOT)
-        action = Node.unpack(tree.records[by_slot.edges.child]).action
-        action = jnp.where(by_slot.edges.visited, action, tree.num_actions)
-        every_action = jnp.arange(tree.num_actions, dtype=jnp.int32)
-        index = jnp.full_like(every_action, NEW).at[action].set(by_slot.edges.child, mode="drop")
-        child = Node.unpack(tree.records[index])
-        edges = edge_to(child, index)._replace(
-            logit=tree.logits[ROOT],
-            prior=tree.root_prior,
-            visits=jnp.where(index == NEW, 0.0, child.visits),
-        )
-        return by_slot._replace(edges=edges, tie_keys=every_action)
+        return edges_by_action(tree, ROOT, tree.root_prior)
 
     @abstractmethod
     def descend(self, tree: Tree, rule: Rule, first: Array | None, max_depth: int) -> Leaf:
@@ -61,12 +50,16 @@ class Form(ABC):
         """Writes the evaluated leaves, and adds their values to all their ancestors."""
 
 
-def attach(tree: Tree, growth: Growth) -> Tree:
+def attach(tree: Tree, growth: Growth, is_visit: bool = True) -> Tree:
     """Writes the leaves and their parents' records, for the whole batch at once."""
     parent, before = tree.node(growth.parent), tree.node(jnp.maximum(growth.node, ROOT))
     grown = jnp.where(growth.is_new, growth.parent, IDLE)
     grown_parent = growth.grown_parent(parent)
-    records = [grown_parent.pack(), growth.leaf(parent, before).pack()]
+    leaf = growth.leaf(parent, before)
+    records = [
+        grown_parent.pack(),
+        (leaf if is_visit else leaf._replace(visits=before.visits)).pack(),
+    ]
     return tree._replace(
         records=put(tree.records, jnp.hstack(records), jnp.hstack([grown, growth.node])),
         children=put(tree.children, growth.node, grown, growth.slot(grown_parent)),
@@ -134,7 +127,22 @@ def stacked_edges(tree: Tree, index: Array | int) -> StackedEdges:
     )
     pairs = zip(edge_to(children, child), unvisited, strict=True)
     edges = Edge(*(jnp.where(slot < node.num_children, own, other) for own, other in pairs))
-    return StackedEdges(node, node.num_children < tree.num_actions, tree.q_bounds, edges, slot)
+    any_unvisited = node.num_children < tree.num_actions
+    return StackedEdges(node, any_unvisited, tree.q_bounds, edges, slot, tree.notes)
+
+
+def edges_by_action(tree: Tree, index: Array | int, prior: Array) -> StackedEdges:
+    """The edges of one node of one tree, one for each action, given the node's `prior` `[A]`."""
+    by_slot = stacked_edges(tree, index)
+    action = Node.unpack(tree.records[by_slot.edges.child]).action
+    action = jnp.where(by_slot.edges.visited, action, tree.num_actions)
+    every_action = jnp.arange(tree.num_actions, dtype=jnp.int32)
+    at = jnp.full_like(every_action, NEW).at[action].set(by_slot.edges.child, mode="drop")
+    child = Node.unpack(tree.records[at])
+    edges = edge_to(child, at)._replace(
+        logit=tree.logits[index], prior=prior, visits=jnp.where(at == NEW, 0.0, child.visits)
+    )
+    return by_slot._replace(edges=edges, tie_keys=every_action)
 
 
 def stacked_choice(tree: Tree, rule: Rule, index: Array) -> Array:

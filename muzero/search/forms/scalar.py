@@ -16,11 +16,11 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.experimental.xla_metadata import set_xla_metadata
 
 from muzero.search.edges import Edge, LoopedEdges, edge_to
 from muzero.search.forms.base import Form, Leaf, split_rule, walk_down
 from muzero.search.growth import Growth
+from muzero.search.kernel import as_one_kernel
 from muzero.search.rules import Rule
 from muzero.search.tree import ROOT, Node, Tree, as_word, widen
 from muzero.search.varying import varying
@@ -32,11 +32,13 @@ class Scalar(Form):
     def descend(self, tree: Tree, rule: Rule, first: Array | None, max_depth: int) -> Leaf:
         arrays, rebuild = split_rule(rule, len(tree.records))
         descend = functools.partial(_descend, rebuild, tree.num_actions, max_depth)
-        ends = _as_one_kernel(descend)(tree.records, tree.children, tree.q_bounds, arrays, first)
+        ends = as_one_kernel(descend)(
+            tree.records, tree.children, tree.q_bounds, tree.notes, arrays, first
+        )
         return Leaf(ends[..., 0], ends[..., 1])
 
     def back_up(self, tree: Tree, growth: Growth, trail: Any) -> Tree:
-        back_up = _as_one_kernel(_back_up, updates=3)
+        back_up = as_one_kernel(_back_up, updates=3)
         records, children, q_bounds = back_up(tree.records, tree.children, tree.q_bounds, growth)
         return tree._replace(records=records, children=children, q_bounds=q_bounds)
 
@@ -48,6 +50,7 @@ def _descend(
     records: Array,
     children: Array,
     q_bounds: Array,
+    notes: Any,
     rule_arrays: list[Array],
     first: Array | None,
 ) -> Array:
@@ -59,9 +62,12 @@ def _descend(
             child = _read(children, root, index, slot).astype(jnp.int32)
             return edge_to(_read_node(records, root, child), child)
 
+        def note_at(name: str, child: Array) -> Array:
+            return _read(notes[name], root, child)
+
         node = _read_node(records, root, index)
         bounds = _read(q_bounds, root)
-        return LoopedEdges(node, node.num_children < num_actions, bounds, edge_in_slot)
+        return LoopedEdges(node, node.num_children < num_actions, bounds, edge_in_slot, note_at)
 
     def simulate(root: Array, lane: Array, ends: Array) -> Array:
         rule = rebuild_rule([_read(array, root) for array in rule_arrays])
@@ -143,7 +149,9 @@ def _for_each_simulation(step: Callable[..., Any], shape: tuple[int, ...], state
         i = i.astype(jnp.int32)
         return step(lax.div(i, jnp.int32(width)), lax.rem(i, jnp.int32(width)), state)
 
-    return lax.fori_loop(0, batch * width, flat_step, state)
+    # XLA would unwrap a loop of one turn, mix it with its neighbours, and copy the tree.
+    count = lax.optimization_barrier(jnp.int32(1)) if batch * width == 1 else batch * width
+    return lax.fori_loop(0, count, flat_step, state)
 
 
 def _read(array: Array, *index: Array) -> Array:
@@ -162,37 +170,3 @@ def _write(array: Array, row: Array, *index: Array, offset: int = 0) -> Array:
     row = row.reshape((1,) * len(index) + row.shape)
     start = index if row.ndim == len(index) else (*index, jnp.int32(offset))
     return lax.dynamic_update_slice(array, row, start, allow_negative_indices=False)
-
-
-def _as_one_kernel(function: Callable[..., Any], updates: int = 0) -> Callable[..., Any]:
-    """Has XLA compile `function` whole. All its arguments and results have the batch axis first.
-
-    XLA's CPU runtime otherwise dispatches each operation of a loop by itself. The two attributes
-    are those with which it marks small loops of its own accord; they change speed, not results.
-
-    Args:
-        function: made of scalar operations and loops. XLA compiles no scatter or sort this way.
-        updates: how many of the first arguments the function updates in place.
-    """
-
-    @jax.jit
-    def search_kernel(*args: Any) -> tuple[Any, list[Array]]:
-        # With jax 0.10 the compiler aborts if a marked function has an unused parameter.
-        return function(*args), [array.ravel()[:1] for array in jax.tree.leaves(args[updates:])]
-
-    @jax.custom_batching.custom_vmap
-    def kernel(*args: Any) -> Any:
-        results, structure = jax.tree.flatten(search_kernel(*args)[0])
-        results[0] = set_xla_metadata(results[0], xla_cpu_small_call="true", inlineable="false")
-        return jax.tree.unflatten(structure, results)
-
-    @kernel.def_vmap
-    def with_longer_batch(size: int, mapped: list[Any], *args: Any) -> tuple[Any, Any]:
-        def merge(array: Array, is_mapped: bool) -> Array:
-            return lax.collapse(array if is_mapped else lax.broadcast(array, (size,)), 0, 2)
-
-        results = kernel(*jax.tree.map(merge, list(args), mapped))
-        results = jax.tree.map(lambda array: array.reshape(size, -1, *array.shape[1:]), results)
-        return results, jax.tree.map(lambda _: True, results)
-
-    return kernel

@@ -1,0 +1,42 @@
+"""Loops that a CPU runs as one native function."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+from jax import Array, lax
+from jax.experimental.xla_metadata import set_xla_metadata
+
+
+def as_one_kernel(function: Callable[..., Any], updates: int = 0) -> Callable[..., Any]:
+    """Has XLA compile `function` whole. All its arguments and results have the batch axis first.
+
+    XLA's CPU runtime otherwise dispatches each operation of a loop by itself. The two attributes
+    are those with which it marks small loops of its own accord; they change speed, not results.
+
+    Args:
+        function: made of scalar operations and loops. XLA compiles no scatter or sort this way.
+        updates: how many of the first arguments the function updates in place.
+    """
+
+    @jax.jit
+    def search_kernel(*args: Any) -> tuple[Any, list[Array]]:
+        # With jax 0.10 the compiler aborts if a marked function has an unused parameter.
+        return function(*args), [array.ravel()[:1] for array in jax.tree.leaves(args[updates:])]
+
+    @jax.custom_batching.custom_vmap
+    def kernel(*args: Any) -> Any:
+        results, structure = jax.tree.flatten(search_kernel(*args)[0])
+        results[0] = set_xla_metadata(results[0], xla_cpu_small_call="true", inlineable="false")
+        return jax.tree.unflatten(structure, results)
+
+    @kernel.def_vmap
+    def with_longer_batch(size: int, mapped: list[Any], *args: Any) -> tuple[Any, Any]:
+        def merge(array: Array, is_mapped: bool) -> Array:
+            return lax.collapse(array if is_mapped else lax.broadcast(array, (size,)), 0, 2)
+
+        results = kernel(*jax.tree.map(merge, list(args), mapped))
+        results = jax.tree.map(lambda array: array.reshape(size, -1, *array.shape[1:]), results)
+        return results, jax.tree.map(lambda _: True, results)
+
+    return kernel

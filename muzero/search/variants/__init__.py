@@ -1,0 +1,1 @@
+"""Variants of a selection rule. Each wraps a rule, or another variant."""

@@ -1,0 +1,138 @@
+"""One search tree on the host, to read, draw or save."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import mctx
+import numpy as np
+
+from muzero.search.tree import ROOT, Node, Tree
+
+
+@dataclass(frozen=True)
+class TreeView:
+    """Arrays `[N]` over the nodes. The root is node 0, and its edge's fields are 0 or -1.
+
+    A value is for the player to move at the node; a reward and Q are for the one who moved there.
+    """
+
+    index: np.ndarray  # In the search's own arrays.
+    parent: np.ndarray
+    action: np.ndarray
+    visits: np.ndarray  # With the node's own evaluation, at the root too.
+    prior: np.ndarray
+    reward: np.ndarray
+    discount: np.ndarray
+    raw_value: np.ndarray  # Of the node's own evaluation.
+    value: np.ndarray  # The mean return.
+    labels: Sequence[str] | None = None
+
+    @property
+    def q(self) -> np.ndarray:
+        return self.reward + self.discount * self.value
+
+    def principal_variation(self, first: int | None = None, least_discount: float = 0) -> list[int]:
+        """The most visited action at each node from the root down, or from the action `first`.
+
+        The line stops at a discount of at most `least_discount` in size, which stands for the end.
+        """
+        line = self.action[self.principal_nodes(first, least_discount)].tolist()
+        return line or [first] * (first is not None)
+
+    def principal_nodes(self, first: int | None = None, least_discount: float = 0) -> list[int]:
+        """The nodes that `principal_variation` leads through."""
+        line = []
+        children = np.flatnonzero(
+            (self.parent == ROOT) & ((self.action == first) | (first is None))
+        )
+        while children.size:
+            line.append(best := int(children[self.visits[children].argmax()]))
+            goes_on = abs(self.discount[best]) > least_discount
+            children = np.flatnonzero((self.parent == best) & goes_on)
+        return line
+
+    def nodes(self) -> list[dict[str, Any]]:
+        """Plain numbers, with None for one that is not finite."""
+        names = (
+            "parent",
+            "action",
+            "visits",
+            "prior",
+            "reward",
+            "discount",
+            "raw_value",
+            "value",
+            "q",
+        )
+        arrays = {name: getattr(self, name) for name in names}
+        columns = {
+            name: np.where(np.isfinite(x), x.astype(object), None) for name, x in arrays.items()
+        }
+        rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        if self.labels is None:
+            return rows
+        return [row | {"label": label} for row, label in zip(rows, self.labels, strict=True)]
+
+    def to_json(self) -> str:
+        """An object with `nodes`, where `parent` is a place in that list, and the variation."""
+        return json.dumps(
+            {"nodes": self.nodes(), "principal_variation": self.principal_variation()}
+        )
+
+    def to_dot(self, least_visits: int = 1) -> str:
+        """For Graphviz. The principal variation is bold."""
+        lines, bold, q = ["digraph search {", "  node [shape=box];"], self.principal_nodes(), self.q
+        for node in np.flatnonzero((self.visits >= least_visits) | (self.parent < 0)):
+            text = "" if self.labels is None else f"{self.labels[node]}\n"
+            text += f"N {self.visits[node]}\nV {self.value[node]:.4g}"
+            lines.append(f"  {node} [label={_quoted(text)}];")
+            if node != ROOT:
+                text = f"{self.action[node]}\nQ {q[node]:.4g}\nP {self.prior[node]:.3g}"
+                style = f"label={_quoted(text)}, penwidth={3 if node in bold else 1}"
+                lines.append(f"  {self.parent[node]} -> {node} [{style}];")
+        return "\n".join([*lines, "}\n"])
+
+
+def view(tree: Tree | mctx.Tree | jax.Array, row: int = 0) -> TreeView:
+    """One tree of a batch: an `mctx.Tree`, from mctx or from us, or our own or its records."""
+    if isinstance(tree, mctx.Tree):
+        fields = _mctx_fields(jax.tree.map(lambda x: np.asarray(x[row]), _bare(tree)))
+    else:
+        records = np.asarray(tree.records if isinstance(tree, Tree) else tree)[row]
+        fields = jax.device_get(_unpack(records))._asdict()
+    index = np.flatnonzero(fields["visits"] > 0)
+    fields["visits"] = fields["visits"].astype(np.int64)
+    fields["parent"] = np.where(fields["parent"] < 0, -1, np.searchsorted(index, fields["parent"]))
+    for name in ("prior", "reward", "discount", "action"):
+        fields[name] = np.where(fields["parent"] < 0, -(name == "action"), fields[name])
+    kept = fields.keys() & TreeView.__dataclass_fields__.keys()
+    return TreeView(index, **{name: fields[name][index] for name in kept})
+
+
+_unpack = jax.jit(Node.unpack)
+
+
+def _bare(tree: mctx.Tree) -> mctx.Tree:
+    return tree.replace(embeddings=None, extra_data=None)
+
+
+def _mctx_fields(tree: mctx.Tree) -> dict[str, np.ndarray]:
+    edge = tree.parents, tree.action_from_parent
+    floats = {
+        "prior": jax.nn.softmax(tree.children_prior_logits)[edge],
+        "reward": tree.children_rewards[edge],
+        "discount": tree.children_discounts[edge],
+        "raw_value": tree.raw_values,
+        "value": tree.node_values,
+    }
+    whole = {"parent": tree.parents, "action": tree.action_from_parent, "visits": tree.node_visits}
+    return whole | {name: np.asarray(array, np.float32) for name, array in floats.items()}
+
+
+def _quoted(text: str) -> str:
+    """Graphviz reads backslashes and HTML entities inside a label."""
+    escapes = {"\\": "\\\\", '"': '\\"', "&": "&amp;", "\n": "\\n"}
+    return f'"{text.translate(str.maketrans(escapes))}"'
