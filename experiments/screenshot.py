@@ -18,7 +18,7 @@ with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             page.goto(next(word for word in server.stdout.readline().split() if "://" in word))
             for move in (3, 3, 4, 2, 4, 4, 2):
                 page.click(f"#board [aria-label='Play {move}'] >> nth=0")
-            page.select_option("[name=rule]", "puct")
+            page.select_option("[name=rule]", "uct")
             page.select_option("[name=model]", "learned")
             page.click("#finish")
             page.wait_for_selector("text=100 of 100 simulations", timeout=120_000)

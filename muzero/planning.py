@@ -62,7 +62,7 @@ def make_evaluator(
     policy: RolloutPolicy | None,
 ) -> Evaluator:
     """`learned` is None for an agent without a network. `policy` is the user's own."""
-    network = learned and ByNetwork(learned)
+    network = None if learned is None else ByNetwork(learned)
     followed = policy or (network if search.rollout_policy == "network" else None)
     rollouts = ByRollout(simulator, discount, followed, search.rollouts, search.rave > 0)
     if network is None:

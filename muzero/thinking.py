@@ -23,6 +23,8 @@ from muzero_envs.pure import after_move
 class Search(Anytime):
     """Made by `Agent.search`. Actions count from 0, and values are for the player to move."""
 
+    _turn: Turn
+
     def __init__(
         self,
         algorithm: Algorithm,

@@ -17,7 +17,7 @@ _FRONTIER = (
 _VISIT_BITS = 25
 
 
-def recycle(tree: Tree, root: Array, most_nodes: Array) -> tuple[Tree, Array]:
+def recycle(tree: Tree, root: Array, most_nodes: int) -> tuple[Tree, Array]:
     """One tree, without the batch axis, cut down to `most_nodes` under `root`; and its size.
 
     The least visited nodes lose all their children, but keep their own visits and values, and can
@@ -55,7 +55,7 @@ def recycle(tree: Tree, root: Array, most_nodes: Array) -> tuple[Tree, Array]:
     ), count
 
 
-def _most_visits_cut(nodes: Node, is_below: Array, most_nodes: Array) -> Array:
+def _most_visits_cut(nodes: Node, is_below: Array, most_nodes: int) -> Array:
     """The lowest count such that the children of nodes with more visits fit. Found bit by bit."""
 
     def try_bit(i: Array, cut: Array) -> Array:

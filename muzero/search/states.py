@@ -200,7 +200,7 @@ class StateSearch(Anytime):
             rows[lane] = _Leaves(number, entry.score, entry.is_final, False, is_last)
             if entry.is_final and (self.best is None or entry.score > self.best.score):
                 self.best = Scored(entry.state, entry.score)
-        columns = zip(zip(*rows, strict=True), ("i4", "f4", bool, bool, bool), strict=True)
+        columns = zip(zip(*rows, strict=True), ("i4", "f4", "?", "?", "?"), strict=True)
         return _Leaves(*(np.array([column], dtype) for column, dtype in columns))
 
     def _recycle(self, action: int | None = None) -> None:

@@ -85,7 +85,7 @@ class TreeView:
     def to_dot(self, least_visits: int = 1) -> str:
         """For Graphviz. The principal variation is bold."""
         lines, bold, q = ["digraph search {", "  node [shape=box];"], self.principal_nodes(), self.q
-        for node in np.flatnonzero((self.visits >= least_visits) | (self.parent < 0)):
+        for node in np.flatnonzero((self.visits >= least_visits) | (self.parent < 0)).tolist():
             text = "" if self.labels is None else f"{self.labels[node]}\n"
             text += f"N {self.visits[node]}\nV {self.value[node]:.4g}"
             lines.append(f"  {node} [label={_quoted(text)}];")
@@ -109,7 +109,7 @@ def view(tree: Tree | mctx.Tree | jax.Array, row: int = 0) -> TreeView:
     for name in ("prior", "reward", "discount", "action"):
         fields[name] = np.where(fields["parent"] < 0, -(name == "action"), fields[name])
     kept = fields.keys() & TreeView.__dataclass_fields__.keys()
-    return TreeView(index, **{name: fields[name][index] for name in kept})
+    return TreeView(index, labels=None, **{name: fields[name][index] for name in kept})
 
 
 _unpack = jax.jit(Node.unpack)

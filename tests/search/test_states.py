@@ -2,6 +2,9 @@
 
 import itertools
 import math
+import random
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +12,7 @@ import pytest
 import muzero
 
 TARGET = "cabd"
+EXAMPLES = Path(__file__).parents[2] / "docs/examples"
 
 
 def propose(words):
@@ -93,3 +97,18 @@ def test_wrong_answers_from_the_users_functions_are_named(functions, message):
 def test_a_states_text_stays_text_in_dot():
     search = start(lambda words: [['"];\\N&lt;'] for _ in words]).run(1)
     assert r'label="\"];\\N&amp;lt;\nN 1' in search.tree.to_dot()
+
+
+def test_the_travelling_salesman_finds_the_shortest_tour_of_seven_cities():
+    places = np.random.default_rng(0).random((7, 2))
+    tours = places[list(itertools.permutations(range(7)))]
+    shortest = np.linalg.norm(tours - np.roll(tours, 1, 1), axis=-1).sum(-1).min()
+    example = runpy.run_path(EXAMPLES / "travelling_salesman.py")
+    assert example["main"](cities=7) == pytest.approx(shortest)
+
+
+def test_the_arithmetic_puzzle_is_solved_given_enough_calls():
+    example = runpy.run_path(EXAMPLES / "arithmetic.py")
+    puzzle = example["puzzle"](random.Random(1))
+    end = example["by_search"](example["NoModel"](), puzzle, calls=5000)
+    assert end.numbers == (puzzle.target,) == (eval(end.steps[-1]),)
