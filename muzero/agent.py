@@ -23,7 +23,7 @@ from muzero.thinking import Search
 from muzero_envs.base import EnvSpec, HostEnv, Simulator, Turn
 from muzero_envs.errors import InputError
 from muzero_envs.history import push
-from muzero_envs.pure import PureBatch, random_action
+from muzero_envs.pure import PureBatch, random_moves
 from muzero_envs.spaces import MASKED_OBSERVATION
 
 _FIXED_KEY = np.zeros(2, np.uint32)
@@ -61,8 +61,8 @@ class Player(ABC):
         """The move for a batch of one turn, and the reasons."""
         return Analysis(None, self.choose(turn).tolist())
 
-    def act(self, observation: Any, legal: Any = None, *, state: Any = None) -> int:
-        """The action to pass to `env.step`, with no exploration noise.
+    def act(self, observation: Any, legal: Any = None, *, state: Any = None) -> Any:
+        """The action to pass to `env.step`, an int if it is Discrete, with no exploration noise.
 
         An agent trained with `history` remembers these calls. Call `reset` before each episode.
 
@@ -73,7 +73,8 @@ class Player(ABC):
         """
         turn = self._read(observation, legal, state)
         self._history = turn.observation
-        return int(self.choose(_as_batch(turn))[0]) + self.spec.first_action
+        action = self.spec.own_action(self.choose(_as_batch(turn)))[0]
+        return int(action) if self.spec.vectors is None else action
 
     def _read(self, observation: Any, legal: Any, state: Any) -> Turn:
         """One turn, from the arguments of `act`."""
@@ -137,7 +138,7 @@ class RandomPlayer(Player):
         self._rng = np.random.default_rng([config.seed, 2])
 
     def choose(self, turn: Turn) -> np.ndarray:
-        return random_action(turn.legal, self._rng.random(len(turn.legal)))
+        return random_moves(self.spec, turn.legal, self._rng)
 
     def with_search(self, *overrides: str, **settings: Any) -> Self:
         return self
@@ -172,7 +173,9 @@ class Agent(Player):
 
     @property
     def learned_model(self) -> LearnedModel:
-        if self.algorithm.model is not self.algorithm.learned:
+        if self.algorithm.learned.outcomes:
+            raise InputError("stochastic_muzero imagines many futures, and no one line of play.")
+        if self.algorithm.knows_rules:
             raise InputError(
                 f"{self.config.algorithm} has no learned model, so it imagines nothing."
             )
@@ -189,7 +192,9 @@ class Agent(Player):
 
     def analyse(self, turn: Turn) -> Analysis:
         plan = self._plan_with_tree(turn)
-        line = plan.tree.principal_variation(int(plan.action[0]), self.config.discount / 2)
+        line = plan.action.tolist()
+        if self.algorithm.policy_shape == (self.algorithm.num_edges,):  # Every edge is a move.
+            line = plan.tree.principal_variation(line[0], self.config.discount / 2)
         return Analysis(float(plan.value[0]), line)
 
     def tree(self, observation: Any, legal: Any = None, *, state: Any = None) -> TreeView:
@@ -203,6 +208,8 @@ class Agent(Player):
 
         Sequential Halving must know its budget, so a Gumbel agent uses PUCT here.
         """
+        if self.algorithm.learned.networks.distribution:
+            raise InputError("sampled_muzero's actions differ in each search. Use act or tree.")
         rule = self.algorithm.search.rule.replace("gumbel", "puct")
         agent = self.with_search(rule=rule, backend="native")
         turn = self._read(observation, legal, state)
@@ -238,7 +245,7 @@ def plan_turns(
 ) -> Plan:
     """One compiled search of a batch of turns, called from the host."""
     key = _FIXED_KEY if rng is None else rng.integers(2**32, size=2, dtype=np.uint32)
-    state = None if algorithm.model is algorithm.learned else turn.state
+    state = turn.state if algorithm.knows_rules else None
     seen = Turn(turn.observation, turn.legal, None, state)
     return compiled_plan(algorithm, keeps_tree, Devices())(weights, key, seen, np.float32(explores))
 

@@ -1,26 +1,30 @@
 """Each algorithm as a composition of a model, a planner and loss terms."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from muzero.combinations import Recipe, check_combination
 from muzero.config.schema import Config, SearchConfig, TargetConfig
 from muzero.learning import losses
 from muzero.learning.learner import Weights
 from muzero.models.base import Model, Params
+from muzero.models.dice import DiceModel
 from muzero.models.evaluators import RolloutPolicy
 from muzero.models.learned import LearnedModel
 from muzero.models.prefix import PrefixModel
+from muzero.models.sampled import SampledModel
 from muzero.models.simulated import SimulatedModel
+from muzero.models.stochastic import StochasticModel
+from muzero.networks.distributions import distribution_for
 from muzero.networks.inputs import STATISTICS
 from muzero.networks.networks import Networks
 from muzero.networks.own import BUILT_IN, OwnNetworks
 from muzero.networks.suitability import choose_torso
 from muzero.networks.torsos import PLANAR_TORSOS
-from muzero.planning import check_search, make_evaluator, make_planner
+from muzero.planning import make_evaluator, make_planner
 from muzero.search.engine import Engine
 from muzero.search.forms import choose_form
 from muzero.search.mctx_backend import OnMctx
@@ -28,19 +32,14 @@ from muzero.search.planners import GumbelPlanner, Plan, VisitPlanner
 from muzero_envs.base import EnvSpec, Simulator, Turn
 from muzero_envs.errors import InputError, nearest
 
-
-class Recipe(NamedTuple):
-    rule: str
-    knows_rules: bool = False
-    learns: bool = True
-
-
 RECIPES = {
     "muzero": Recipe("puct"),
     "gumbel_muzero": Recipe("gumbel"),
     # These two differ from MuZero only in their settings: configs/defaults/efficientzero.yaml.
     "efficientzero": Recipe("puct"),
     "gumbel_efficientzero": Recipe("gumbel"),
+    "stochastic_muzero": Recipe("puct", learns_chance=True),
+    "sampled_muzero": Recipe("puct", samples=True),
     "alphazero": Recipe("puct", knows_rules=True),
     "gumbel_alphazero": Recipe("gumbel", knows_rules=True),
     "uct": Recipe("ucb1", knows_rules=True, learns=False),
@@ -62,8 +61,27 @@ class Algorithm:
         planner = self.planner(weights, exploration)
         engine = self.engine(weights, self.search.simulations)
         search = OnMctx(planner) if self.search.backend == "mctx" else planner
-        root = self.model.root(weights.params, turn.observation, turn.state)
-        return search(engine, key, root, turn.legal)
+        root, legal = self.model.enter(weights.params, key, turn)
+        return self.model.leave(search(engine, key, root, legal), root)
+
+    @property
+    def knows_rules(self) -> bool:
+        return isinstance(self.model, SimulatedModel)
+
+    @property
+    def num_edges(self) -> int:
+        """Of a node in the search."""
+        networks = self.learned.networks
+        listed = networks.num_actions + self.model.outcomes
+        return self.search.samples if networks.distribution else listed
+
+    @property
+    def policy_shape(self) -> tuple[int, ...]:
+        """Of one `Plan.policy`."""
+        networks = self.learned.networks
+        if networks.distribution is None:
+            return (networks.num_actions,)
+        return self.search.samples, networks.distribution.parts + 1
 
     def planner(self, weights: Weights, exploration: Array) -> VisitPlanner | GumbelPlanner:
         # Gaps in Q that are tiny beside the task's returns are noise, and must not be stretched.
@@ -72,11 +90,12 @@ class Algorithm:
 
     def engine(self, weights: Weights, room: int) -> Engine:
         """For trees with `room` for so many simulations."""
-        search, actions = self.search, self.learned.networks.num_actions
+        search = self.search
         return Engine(
             lambda *inputs: self.model.step(weights.params, *inputs),
-            choose_form(search.form, room, actions, sweeps=search.leaves == 1),
+            choose_form(search.form, room, self.num_edges, sweeps=search.leaves == 1),
             knows_endings=self.model.knows_endings,
+            first_outcome=self.learned.networks.num_actions if self.model.outcomes else None,
         )
 
     def stored_value(self, weights: Weights, plan: Plan) -> Array:
@@ -103,31 +122,28 @@ def compose(
     search = config.search
     if search.rule == "auto":
         search = search.model_copy(update={"rule": recipe.rule})
-    check_search(search, recipe.knows_rules, recipe.learns, rollout_policy is not None)
+    check_combination(config, search, recipe, spec, simulator, own, rollout_policy is not None)
     imagines = not recipe.knows_rules
-    learned = _learned_model(config, spec, imagines, own)
+    learned = _learned_model(config, spec, recipe, own)
     networks = learned.networks
 
     model: Model = learned
     targets = config.targets
     if recipe.knows_rules:
-        if simulator is None:
-            raise InputError(
-                f"{config.algorithm} plans with the game's rules, and this environment has no "
-                "deterministic simulator: it can only be stepped. Use a pgx board game or a "
-                "muzero_envs.base.Simulator, or algorithm=gumbel_muzero, which needs no rules."
-            )
-        if config.history > 1 or config.replay.reanalyse:
-            raise InputError(
-                f"{config.algorithm} searches from a game's true state, which neither history nor "
-                "replay holds. Set history=1 and replay.reanalyse=0."
-            )
+        assert simulator is not None
         network = learned if recipe.learns else None
         evaluate = make_evaluator(search, simulator, config.discount, network, rollout_policy)
         model = SimulatedModel(simulator, evaluate, config.discount)
+        if simulator.is_stochastic:
+            model = DiceModel(simulator, evaluate, config.discount, search.draws)
         targets = targets.model_copy(update={"unroll": 0})
+    elif networks.distribution is not None:
+        model = SampledModel(
+            learned, networks.distribution, search.samples, search.sample_temperature
+        )
 
     predicts_turn, decodes = networks.predicts_turn, networks.decoded_shape is not None
+    has_codes = recipe.learns_chance
     terms = (
         losses.LossTerm("policy", config.loss.policy, losses.policy_loss),
         losses.LossTerm("value", config.loss.value, losses.value_loss),
@@ -135,6 +151,9 @@ def compose(
         losses.LossTerm("turn", config.loss.turn * predicts_turn, losses.turn_loss),
         losses.LossTerm("consistency", config.loss.consistency * imagines, losses.consistency_loss),
         losses.LossTerm("observation", config.loss.observation * decodes, losses.observation_loss),
+        losses.LossTerm("afterstate", config.loss.value * has_codes, losses.afterstate_loss),
+        losses.LossTerm("chance", config.loss.chance * has_codes, losses.chance_loss),
+        losses.LossTerm("commitment", config.loss.commitment * has_codes, losses.commitment_loss),
         losses.LossTerm("entropy", config.loss.entropy, losses.entropy_loss),
     )
     active = tuple(term for term in terms if term.weight)
@@ -147,7 +166,8 @@ def compose(
     return Algorithm(model, spec.num_players, search, learned, targets, active, shape)
 
 
-def _learned_model(config: Config, spec: EnvSpec, imagines: bool, own: OwnNetworks) -> LearnedModel:
+def _learned_model(config: Config, spec: EnvSpec, recipe: Recipe, own: OwnNetworks) -> LearnedModel:
+    imagines = not recipe.knows_rules
     space, is_duel = spec.observations, spec.num_players == 2
     decodes = imagines and config.loss.observation > 0
     if decodes and space.dtype != "bool":
@@ -166,18 +186,20 @@ def _learned_model(config: Config, spec: EnvSpec, imagines: bool, own: OwnNetwor
         remembers_rewards=imagines and config.targets.value_prefix,
         packed=space if space.image_shapes else None,
         own=own,
+        codes=config.network.codes * recipe.learns_chance,
+        distribution=distribution_for(spec) if recipe.samples else None,
     )
     discount = -config.discount if is_duel else config.discount
     if networks.remembers_rewards:
         return PrefixModel(networks, discount, config.targets.unroll)
-    return LearnedModel(networks, discount)
+    return (StochasticModel if networks.codes else LearnedModel)(networks, discount)
 
 
 def initial_params(algorithm: Algorithm, spec: EnvSpec, seed: Array | int) -> Params:
     observation = jnp.zeros((1, *algorithm.input_shape), spec.observations.dtype)
     # XLA's own generator compiles in a fraction of the time of JAX's default, once for each layer.
     key = jax.random.key(seed, impl="unsafe_rbg")
-    params = algorithm.learned.networks.init(key, observation, jnp.zeros(1, jnp.int32))
+    params = algorithm.learned.networks.init(key, observation, spec.blank_action[None])
     if others := params.keys() - {"params", STATISTICS}:
         raise InputError(
             f"Your networks may hold only parameters, but have '{min(others)}'. "

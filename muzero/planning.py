@@ -16,10 +16,6 @@ from muzero.search.variants.rave import Rave
 from muzero.search.variants.solver import Solver
 from muzero.search.variants.widening import ProgressiveWidening
 from muzero_envs.base import Simulator
-from muzero_envs.errors import InputError
-
-_BY_VISITS = ("final_move", "rave", "widening", "solver", "trees", "leaves")
-_ROLLOUTS = ("rollout_weight", "rollout_policy", "rollouts")
 
 
 def make_planner(
@@ -68,36 +64,6 @@ def make_evaluator(
     if network is None:
         return rollouts
     return Mixed(network, rollouts, search.rollout_weight) if search.rollout_weight else network
-
-
-def check_search(search: SearchConfig, knows_rules: bool, learns: bool, own_policy: bool) -> None:
-    """Refuses settings that the search would ignore or cannot work with."""
-
-    def refuse(keys: tuple[str, ...], reason: str) -> None:
-        for key in keys:
-            if getattr(search, key) != SearchConfig.model_fields[key].default:
-                raise InputError(f"search.{key}={getattr(search, key)} {reason}.")
-
-    if search.rule == "gumbel":
-        refuse(_BY_VISITS, "does not fit Sequential Halving. Add search.rule=puct or ucb1")
-    if search.rule in ("puct", "gumbel"):
-        refuse(("c",), "is for ucb1 and textbook_puct. See search.c_init and search.value_scale")
-    if search.backend == "mctx":
-        refuse(_BY_VISITS + ("rule",) * (search.rule not in ("puct", "gumbel")), "is not in mctx")
-    if not knows_rules:
-        refuse((*_ROLLOUTS, "solver"), "needs the true rules, which MuZero is not given")
-    if not learns:
-        refuse(("rollout_weight", "rollout_policy"), "needs a network, and uct has none")
-    elif not search.rollout_weight:
-        refuse(_ROLLOUTS, "needs search.rollout_weight above 0")
-        if own_policy:
-            raise InputError("A rollout policy needs the true rules and search.rollout_weight.")
-    if search.rave:
-        refuse(("rollouts",), "cannot be used with search.rave, which follows one rollout")
-    if search.leaves > 1 and search.form == "sweep":
-        refuse(("form",), "cannot be used with search.leaves")
-    if search.trees * search.leaves > search.simulations:
-        raise InputError("search.trees times search.leaves must be at most search.simulations.")
 
 
 def _plain_rule(search: SearchConfig, min_range: Number) -> Rule:

@@ -37,7 +37,7 @@ class Search(Anytime):
         self._algorithm, self._weights, self._simulator = algorithm, weights, simulator
         self._rng = np.random.default_rng([seed, 5])
         self._max_nodes = max_nodes
-        check_max_nodes(max_nodes, len(turn.legal), algorithm.search.leaves)
+        check_max_nodes(max_nodes, algorithm.num_edges, algorithm.search.leaves)
         self._start(turn)
         for _ in range(2):  # Compiles now and not under a deadline, and then takes the time.
             self._recycle()
@@ -57,7 +57,7 @@ class Search(Anytime):
     @property
     def policy(self) -> np.ndarray:
         """`[A]` the share of visits."""
-        return self._conclusion.policy[0]
+        return self._conclusion.policy[0, : len(self._turn.legal)]
 
     @property
     def value(self) -> float:
@@ -79,6 +79,8 @@ class Search(Anytime):
             raise InputError(
                 "MuZero's subtree is only imagined. Start a new search from the next observation."
             )
+        if self._simulator.is_stochastic:
+            raise InputError("What follows a move is up to chance. Start a new search from there.")
         if action not in np.flatnonzero(self._turn.legal):
             raise InputError(f"{action} is not a legal move.")
         turn, _, is_over = after_move(self._simulator, self._turn, action)
@@ -120,8 +122,8 @@ def _planner(algorithm: Algorithm, weights: Weights) -> Any:
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _plant(algorithm: Algorithm, room: int, weights: Weights, key: Array, turn: Turn) -> Tree:
-    root = algorithm.model.root(weights.params, turn.observation, turn.state)
-    tree = _planner(algorithm, weights).plant(key, root, turn.legal, room)
+    root, legal = algorithm.model.enter(weights.params, key, turn)
+    tree = _planner(algorithm, weights).plant(key, root, legal, room)
     serials = jnp.arange(room + 1, dtype=jnp.uint32)
     return tree._replace(serials=jnp.tile(serials, (len(tree.records), 1)))
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from muzero_envs.actions import VectorActions
 from muzero_envs.spaces import Space
 
 DEFAULT_EPISODE_LIMIT = 10_000
@@ -23,6 +24,21 @@ class EnvSpec:
     num_actions: int
     first_action: int = 0  # What the environment calls action 0.
     num_players: int = 1  # Two players make a zero-sum game.
+    vectors: VectorActions | None = None
+    """Set where an action has several parts. `num_actions` is then 1, and nothing is masked."""
+
+    @property
+    def blank_action(self) -> np.ndarray:
+        """One action in the agent's form, for its shape and dtype."""
+        if self.vectors is None:
+            return np.zeros((), np.int32)
+        return self.vectors.uniform(np.full(len(self.vectors.low), 0.5))
+
+    def own_action(self, action: Batch) -> Batch:
+        """NumPy actions in the environment's form, from the agent's."""
+        if self.vectors is None:
+            return np.asarray(action, np.int64) + self.first_action
+        return self.vectors.decode(np.asarray(action))
 
 
 class Turn(NamedTuple):
@@ -101,8 +117,10 @@ class Symmetries(NamedTuple):
 
 
 class Simulator(PureEnv):
-    """A `PureEnv` that agents may plan in: it is deterministic, and its state hides nothing."""
+    """A `PureEnv` that agents may plan in: its state hides nothing, future draws included."""
 
+    is_stochastic = False
+    """Whether `step` uses its key. A search then plans with keys of its own."""
     symmetries: Symmetries | None = None
 
     @abstractmethod

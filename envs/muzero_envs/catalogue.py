@@ -21,16 +21,17 @@ _PETTINGZOO_BOARDS = {
     for mark in "_-"
 }
 """PettingZoo's games whose observations and actions are laid out as pgx's."""
-SOLO_GAMES = (
-    "2048",
+CHANCE_GAMES = ("2048", "backgammon")
+"""They hide nothing, so they can be planned in, but their steps are random."""
+MINATAR_GAMES = (
     "minatar-asterix",
     "minatar-breakout",
     "minatar-freeway",
     "minatar-seaquest",
     "minatar-space_invaders",
 )
+PGX_GAMES = BOARD_GAMES + CHANCE_GAMES + MINATAR_GAMES
 REFUSED_GAMES = {
-    "backgammon": "it has dice",
     "bridge_bidding": "it has four players",
     "kuhn_poker": "it has hidden cards",
     "leduc_holdem": "it has hidden cards",

@@ -8,12 +8,13 @@ from typing import Any, Literal, NamedTuple
 import gymnasium as gym
 import numpy as np
 
+from muzero_envs.actions import describe_actions
 from muzero_envs.base import HostEnv, Outcome, Turn
 from muzero_envs.catalogue import is_atari_id
 from muzero_envs.errors import EnvironmentFault, InputError
 from muzero_envs.make import EnvSource, factory_for, make_host_envs, never_repeating
 from muzero_envs.pettingzoo_env import is_pettingzoo
-from muzero_envs.pure import random_action
+from muzero_envs.pure import random_action, random_moves
 
 _REPLAYED_STEPS = 100
 
@@ -55,8 +56,7 @@ def _of_the_interface(env: Any) -> Iterator[Finding]:
         raise InputError(f"reset must take the keywords seed and options: {error}") from error
     if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
         raise InputError("reset must return (observation, info), with a dict as info.")
-    if not isinstance(env.action_space, gym.spaces.Discrete):
-        return
+    vectors = describe_actions(env.action_space).get("vectors")
     observation, info = result
     rng = np.random.default_rng(0)
     for _ in range(_REPLAYED_STEPS):
@@ -65,9 +65,13 @@ def _of_the_interface(env: Any) -> Iterator[Finding]:
                 "warning",
                 f"An observation's values, shape or dtype do not fit {env.observation_space}.",
             )
-        masked = observation if isinstance(observation, dict) else {}
-        legal = np.asarray((masked | info).get("action_mask", np.ones(env.action_space.n))) != 0
-        result = env.step(int(random_action(legal, rng.random(())) + env.action_space.start))
+        if vectors is None:
+            masked = observation if isinstance(observation, dict) else {}
+            legal = np.asarray((masked | info).get("action_mask", np.ones(env.action_space.n))) != 0
+            action = int(random_action(legal, rng.random(())) + env.action_space.start)
+        else:
+            action = vectors.decode(vectors.uniform(rng.random(len(vectors.low))))
+        result = env.step(action)
         if not (isinstance(result, tuple) and len(result) == 5):
             raise InputError("step must return (observation, reward, terminated, truncated, info).")
         observation, reward, terminated, truncated, info = result
@@ -116,6 +120,6 @@ def _of_play(envs: HostEnv, steps: int) -> Iterator[Finding]:
 def _random_steps(envs: HostEnv, steps: int) -> Iterator[tuple[Turn, Outcome]]:
     rng, turn = np.random.default_rng(0), envs.reset(0)
     for _ in range(steps):
-        outcome, following = envs.step(random_action(turn.legal, rng.random(envs.num_envs)))
+        outcome, following = envs.step(random_moves(envs.spec, turn.legal, rng))
         yield turn, outcome
         turn = following

@@ -8,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
+from muzero_envs.actions import describe_actions
 from muzero_envs.base import DEFAULT_EPISODE_LIMIT, Batch, EnvSpec, HostEnv, Outcome, Turn
 from muzero_envs.errors import EnvironmentFault, InputError
 from muzero_envs.seats import Seats
@@ -16,17 +17,12 @@ from muzero_envs.spaces import describe
 
 class GymnasiumEnv(HostEnv):
     def __init__(self, envs: VectorEnv):
-        actions = envs.single_action_space
-        if not isinstance(actions, gym.spaces.Discrete):
-            raise InputError(
-                f"The action space {actions} is not supported; it must be Discrete. "
-                "gymnasium.wrappers.DiscretizeAction makes a Box discrete."
-            )
+        actions = describe_actions(envs.single_action_space)
         observations = describe(envs.single_observation_space)
         self._envs = envs
         # Only a first `info` tells whether this is a game for two.
         self._seats = Seats(self._call(envs.reset, seed=0)[1], envs.num_envs)
-        self.spec = EnvSpec(observations, int(actions.n), int(actions.start), self._seats.count)
+        self.spec = EnvSpec(observations, num_players=self._seats.count, **actions)
         self.num_envs = envs.num_envs
         if type(envs) is SyncVectorEnv:
             # Its SAME_STEP loses the final observation of an environment that reuses one array.
@@ -42,7 +38,7 @@ class GymnasiumEnv(HostEnv):
         return Turn(self._encode(observation), self._legal(observation, info), player)
 
     def step(self, action: Batch) -> tuple[Outcome, Turn]:
-        action = np.asarray(action, np.int64) + self.spec.first_action
+        action = self.spec.own_action(action)
         observation, reward, terminated, truncated, info = self._call(self._envs.step, action)
         legal = self._legal(observation, info)
         observation = following = self._encode(observation)
@@ -111,6 +107,8 @@ class GymnasiumEnv(HostEnv):
             info = observation
         if "action_mask" not in info:
             return np.ones(shape, bool)
+        if self.spec.vectors is not None:
+            raise InputError("An action_mask needs Discrete actions.")
         given = info.get("_action_mask", np.ones(self.num_envs, bool))
         legal = np.ones(shape, bool)
         masks = np.stack(info["action_mask"][given]) != 0

@@ -12,8 +12,8 @@ from muzero_envs.atari import AtariEnv, AtariProtocol
 from muzero_envs.base import DEFAULT_EPISODE_LIMIT, HostEnv, PureEnv
 from muzero_envs.catalogue import (
     BOARD_GAMES,
+    PGX_GAMES,
     REFUSED_GAMES,
-    SOLO_GAMES,
     is_atari_id,
     is_pettingzoo_id,
 )
@@ -27,7 +27,7 @@ EnvSource = str | Callable[[], Any]
 
 
 def known_ids() -> list[str]:
-    return [*BOARD_GAMES, *SOLO_GAMES, *gym.registry]
+    return [*PGX_GAMES, *gym.registry]
 
 
 def make_envs(
@@ -97,7 +97,7 @@ def factory_for(
             f"'{env_id}' is not supported, because {REFUSED_GAMES[env_id]}. "
             f"Supported board games: {', '.join(BOARD_GAMES)}."
         )
-    if env_id in BOARD_GAMES + SOLO_GAMES:
+    if env_id in PGX_GAMES:
         from muzero_envs.pgx_env import make_pgx
 
         return lambda: make_pgx(env_id)

@@ -5,11 +5,14 @@ import dataclasses
 import numpy as np
 
 from muzero_envs.base import Batch, HostEnv, Outcome, Turn
+from muzero_envs.errors import InputError
 from muzero_envs.pure import PureBatch, random_action
 
 
 def with_openings(envs: HostEnv | PureBatch, most_moves: int) -> HostEnv | PureBatch:
     """Each episode starts after a random number of random moves, from none to `most_moves`."""
+    if most_moves and envs.spec.vectors is not None:
+        raise InputError("opening_moves needs Discrete actions. Set it to 0.")
     if isinstance(envs, PureBatch):
         return dataclasses.replace(envs, opening_moves=most_moves)
     return _HostOpenings(envs, most_moves) if most_moves else envs

@@ -9,7 +9,7 @@ import pgx
 from jax import Array
 
 from muzero_envs.base import EnvSpec, PureEnv, Simulator, Turn
-from muzero_envs.catalogue import BOARD_GAMES
+from muzero_envs.catalogue import CHANCE_GAMES, MINATAR_GAMES
 from muzero_envs.errors import InputError
 from muzero_envs.spaces import Space
 from muzero_envs.symmetries import board_symmetries
@@ -56,6 +56,7 @@ class PgxEnv(PureEnv):
 class PgxBoardGame(PgxEnv, Simulator):
     def __init__(self, game: pgx.Env):
         super().__init__(game)
+        self.is_stochastic = game.id in CHANCE_GAMES
         side = self.spec.observations.shape[:2]
         self.symmetries = board_symmetries(game.id, side, self.spec.num_actions)
 
@@ -78,4 +79,4 @@ class PgxBoardGame(PgxEnv, Simulator):
 @functools.cache
 def make_pgx(env_id: str) -> PgxEnv:
     """One instance for each id, so that compiled functions are shared."""
-    return (PgxBoardGame if env_id in BOARD_GAMES else PgxEnv)(pgx.make(env_id))
+    return (PgxEnv if env_id in MINATAR_GAMES else PgxBoardGame)(pgx.make(env_id))

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -57,3 +58,26 @@ class ExtraTurn(TakeAway):
 
     def _moves_again(self, left: Array) -> Array:
         return left == 3
+
+
+class Coin(Simulator):
+    """Action 0 pays 0.6 and ends. Action 1 shows a coin, and naming it next pays 1.
+
+    The gamble is worth 1 to a plan that can react, and 0.5 to one that fixes both moves at once.
+    """
+
+    spec = EnvSpec(Space("array", (3,), "bool"), num_actions=2)
+    is_stochastic = True
+
+    def reset(self, key: Array) -> tuple[Any, Turn]:
+        return jnp.int32(2), self.turn(jnp.int32(2))
+
+    def step(self, state: Any, action: Array, key: Array) -> tuple[Any, Turn, Array, Array]:
+        """The states 0 and 1 show the coin, and 2 is the start."""
+        tosses = (state == 2) & (action == 1)
+        reward = jnp.where(state == 2, 0.6 * ~tosses, action == state).astype(jnp.float32)
+        state = jnp.where(tosses, jax.random.bernoulli(key), state).astype(jnp.int32)
+        return state, self.turn(state), reward, ~tosses
+
+    def turn(self, state: Any) -> Turn:
+        return Turn(jnp.arange(3) == state, jnp.ones(2, bool), jnp.int32(0))

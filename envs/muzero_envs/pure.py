@@ -43,6 +43,8 @@ class PureBatch:
 
     def step(self, batch: BatchState, action: Array) -> tuple[BatchState, Outcome, Turn]:
         keys = jax.random.split(batch.key, (3, self.num_envs))
+        if self.spec.vectors is not None:
+            action = self.spec.vectors.decode(action)
         states, turn, reward, terminated = jax.vmap(self.env.step)(batch.states, action, keys[1])
         steps = batch.steps + 1
         truncated = (steps >= self.episode_limit) & ~terminated
@@ -83,6 +85,12 @@ def random_action(legal: Batch, draw: Batch) -> Batch:
     """A uniform legal action `[...]`, from masks `[..., A]` and uniform draws in [0, 1)."""
     rank = legal.cumsum(-1)
     return (rank > draw[..., None] * rank[..., -1:]).argmax(-1)
+
+
+def random_moves(spec: EnvSpec, legal: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A uniform action of any kind for each of the masks `[E, A]`."""
+    draws = rng.random((len(legal), *spec.blank_action.shape))
+    return random_action(legal, draws) if spec.vectors is None else spec.vectors.uniform(draws)
 
 
 def _choose(condition: Array, if_true: Any, if_false: Any) -> Any:

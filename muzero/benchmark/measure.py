@@ -15,7 +15,11 @@ from jax import Array
 import muzero.search
 from muzero.benchmark.workloads import Priors, Shape, Workload, make_workload
 
-POLICIES = {"puct": "muzero_policy", "gumbel": "gumbel_muzero_policy"}
+POLICIES = {
+    "puct": "muzero_policy",
+    "gumbel": "gumbel_muzero_policy",
+    "chance": "stochastic_muzero_policy",
+}
 _FEWEST_TURNS = 3
 _SECONDS_PER_TURN = 0.02
 
@@ -54,7 +58,8 @@ def measure(
     for rule in rules:
         ours = functools.partial(getattr(muzero.search, POLICIES[rule]), form=form)
         policies = ours, getattr(mctx, POLICIES[rule])
-        programs = [_compile(_search(p, workload, shape.simulations), inputs) for p in policies]
+        functions = workload.as_afterstates() if rule == "chance" else (workload.recurrent_fn,)
+        programs = [_compile(_search(p, functions, shape.simulations), inputs) for p in policies]
         programs.append(floor)
         times = time_in_turn([program for program, _ in programs], inputs, seconds)
         costs = (
@@ -84,9 +89,9 @@ def time_in_turn(programs: list[Any], inputs: tuple[Any, ...], seconds: float) -
     return [statistics.median(own) for own in samples]
 
 
-def _search(policy: Callable[..., Any], workload: Workload, simulations: int) -> Callable[..., Any]:
+def _search(policy: Callable[..., Any], functions: Any, simulations: int) -> Callable[..., Any]:
     def search(params: Any, key: Array, root: Any, invalid: Array | None) -> tuple[Array, Array]:
-        output = policy(params, key, root, workload.recurrent_fn, simulations, invalid)
+        output = policy(params, key, root, *functions, simulations, invalid)
         return output.action, output.action_weights
 
     return search

@@ -52,6 +52,22 @@ class Workload(NamedTuple):
     invalid_actions: Array | None
     recurrent_fn: mctx.RecurrentFn
 
+    def as_afterstates(self) -> tuple[Callable[..., Any], Callable[..., Any]]:
+        """The model as Stochastic MuZero's two functions, with as many outcomes as actions."""
+
+        def decide(*inputs: Any) -> tuple[Any, Any]:
+            output, embedding = self.recurrent_fn(*inputs)
+            fields = dict(chance_logits=output.prior_logits, afterstate_value=output.value)
+            return mctx.DecisionRecurrentFnOutput(**fields), embedding
+
+        def happen(*inputs: Any) -> tuple[Any, Any]:
+            output, embedding = self.recurrent_fn(*inputs)
+            fields = dict(output)
+            fields["action_logits"] = fields.pop("prior_logits")
+            return mctx.ChanceRecurrentFnOutput(**fields), embedding
+
+        return decide, happen
+
 
 def make_workload(shape: Shape, priors: Priors) -> Workload:
     rng = np.random.default_rng(0)

@@ -15,6 +15,7 @@ from muzero_envs.errors import nearest
 if TYPE_CHECKING:
     from muzero.benchmark.measure import Row
 
+_RULES = ("puct", "gumbel", "chance")
 _MODELS = ("mlp", "residual", *BOARD_GAMES)
 _HEADER = (
     f"{'':46}{'ms per search':^29}{'':16}{'compile, s':^14}{'memory, MB':^18}\n"
@@ -38,7 +39,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="B,S,A,W[,MODEL]",
         help="batch, simulations, actions, width, and mlp (default), residual or a pgx board game",
     )
-    parser.add_argument("--rule", choices=["puct", "gumbel"], action="append", help="default: both")
+    parser.add_argument(
+        "--rule", choices=_RULES, action="append", help="default: all; chance is Stochastic MuZero"
+    )
     parser.add_argument(
         "--priors", choices=["flat", "peaked"], action="append", help="default: both"
     )
@@ -63,7 +66,7 @@ def run(arguments: argparse.Namespace) -> None:
     groups = {name: SUITES[name] for name in arguments.suite or ([] if arguments.shape else usual)}
     if arguments.shape:
         groups["shapes"] = [Shape(*shape) for shape in arguments.shape]
-    rules = arguments.rule or ["puct", "gumbel"]
+    rules = arguments.rule or _RULES
     table = sys.stderr if arguments.json else sys.stdout
     machine = describe_machine()
     print(

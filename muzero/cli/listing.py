@@ -4,7 +4,7 @@ import argparse
 
 import muzero_configs
 from muzero import pretrained
-from muzero_envs.catalogue import BOARD_GAMES, SOLO_GAMES
+from muzero_envs.catalogue import BOARD_GAMES, CHANCE_GAMES, MINATAR_GAMES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,10 +23,11 @@ def run(arguments: argparse.Namespace) -> None:
         headline = path.read_text(encoding="utf-8").partition("\n")[0].removeprefix("# ")
         print(f"  {name:<24}{headline}")
     print("\nEnvironment ids")
-    print("  Gymnasium         any id with Discrete actions, such as Acrobot-v1")
+    print("  Gymnasium         any id, such as Acrobot-v1 or Pendulum-v1")
     print("  Atari             ALE ids, such as ALE/Pong-v5")
     print(f"  pgx boards        {', '.join(BOARD_GAMES)}")
-    print(f"  pgx, one player   {', '.join(SOLO_GAMES)}")
+    print(f"  pgx, with chance  {', '.join(CHANCE_GAMES)}")
+    print(f"  MinAtar           {', '.join(MINATAR_GAMES)}")
     print("  PettingZoo        two-player ids, such as classic/tictactoe_v3")
     print("\nAgents, besides run folders")
     for name in (*pretrained.agents(), "uct", "random"):

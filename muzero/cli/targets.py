@@ -120,7 +120,7 @@ def _of_run(arguments: argparse.Namespace) -> dict[str, "Sum"]:
 
     ending = "terminated" if episode.terminated else "truncated"
     print(f"{env_id}: step {step} of an episode that {ending} after {length} steps")
-    print("actions", *episode.actions[step : step + n] + agent.spec.first_action)
+    print("actions", *agent.spec.own_action(episode.actions[step : step + n]))
     print(
         f"n = {n}, discount = {config.discount:g}, lambda = {config.targets.td_lambda:g}, "
         f"bootstrap = {config.targets.bootstrap}"

@@ -18,8 +18,9 @@ from muzero_envs.catalogue import (
     BOARD_GAMES,
     GYMNASIUM_BOARDS,
     LONGEST_GAME,
+    MINATAR_GAMES,
+    PGX_GAMES,
     REFUSED_GAMES,
-    SOLO_GAMES,
     board_game_of,
     is_atari_id,
     is_pettingzoo_id,
@@ -31,6 +32,8 @@ Overrides = Sequence[str] | Mapping[str, Any]
 Settings = dict[str, Any]
 """Values by dotted key, such as "search.simulations"."""
 
+MOST_LISTED_ACTIONS = 5000
+"""Beyond this the default is to sample them. Chess has 4,672."""
 _MOST_FILE_BYTES = 2**20
 _YAML_ERRORS = (yaml.YAMLError, OmegaConfBaseException)
 
@@ -62,12 +65,14 @@ def make_config(target: Target, *overrides: Overrides) -> Config:
 
 def for_spec(config: Config, spec: EnvSpec) -> Config:
     """`config` over the defaults for what an environment turned out to be."""
-    space = spec.observations
+    space, defaults = spec.observations, {}
     if spec.num_players == 2:
-        return validate(_read_defaults("two_players") | _read_target(config))
-    if len(space.encoded_shape) == 3 or space.image_shapes:
-        return validate(_read_defaults("images") | _read_target(config))
-    return config
+        defaults = _read_defaults("two_players")
+    elif len(space.encoded_shape) == 3 or space.image_shapes:
+        defaults = _read_defaults("images")
+    if spec.vectors is not None or spec.num_actions > MOST_LISTED_ACTIONS:
+        defaults |= _read_defaults("sampled")
+    return validate(defaults | _read_target(config)) if defaults else config
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
@@ -135,7 +140,7 @@ def _read_target(target: Target) -> Settings:
 
     import gymnasium
 
-    ids = [*BOARD_GAMES, *SOLO_GAMES, *GYMNASIUM_BOARDS, *gymnasium.registry]
+    ids = [*PGX_GAMES, *GYMNASIUM_BOARDS, *gymnasium.registry]
     is_known = name in ids or name in REFUSED_GAMES
     if not (is_known or ":" in name or is_pettingzoo_id(name) or is_atari_id(name)):
         choices = [*ids, *presets]
@@ -149,8 +154,8 @@ def _family_defaults(env: str) -> Settings:
     env = board_game_of(env) or env
     if is_atari_id(env):
         return _read_defaults("atari")
-    if env in SOLO_GAMES:
-        return _read_defaults("minatar" if env.startswith("minatar") else "solo")
+    if env in MINATAR_GAMES:
+        return _read_defaults("minatar")
     if env not in BOARD_GAMES and not is_pettingzoo_id(env):
         return {}
     # Looking as far ahead as a game can last makes each value target the game's outcome.

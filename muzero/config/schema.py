@@ -43,6 +43,7 @@ class NetworkConfig(Section):
     bins: Int = Field(101, ge=2, le=10_001)
     max_return: Float | None = Field(None, gt=0, le=1e12)
     projection: Int = Field(0, ge=0, le=16_384)
+    codes: Int = Field(32, ge=2, le=4096)
     lstm_width: Int = Field(64, ge=1, le=16_384)
 
 
@@ -64,6 +65,10 @@ class SearchConfig(Section):
     dirichlet_fraction: Float = Field(0.25, ge=0, le=1)
     dirichlet_alpha: Float = Field(0.3, gt=0)
     temperature: Float = Field(1.0, ge=0)
+    # Sampled MuZero, and simulators with chance
+    samples: Int = Field(8, ge=2, le=1024)
+    sample_temperature: Float = Field(1.0, ge=0.1, le=100)
+    draws: Int = Field(128, ge=1, le=4096)
     # The rest of the family
     c: Float | None = Field(None, ge=0, le=1e12)
     final_move: Annotated[Literal["visits", "mean"], AnyCase] = "visits"
@@ -131,6 +136,8 @@ class LossConfig(Section):
     reward: Float = Field(1.0, ge=0)
     turn: Float = Field(0.0, ge=0)
     consistency: Float = Field(1.0, ge=0)
+    chance: Float = Field(1.0, ge=0)
+    commitment: Float = Field(0.01, ge=0)
     observation: Float = Field(0.0, ge=0)
     entropy: Float = Field(0.2, ge=0)
 

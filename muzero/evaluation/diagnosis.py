@@ -91,7 +91,7 @@ def forecasts(model: LearnedModel, params: Params, episode: Episode, depth: int)
     for first in range(0, moves + 1, _CHUNK):
         starts = np.arange(first, first + _CHUNK)
         observations = episode.observations.take(starts, 0, mode="clip")
-        actions = episode.actions.take(starts + np.arange(depth)[:, None], mode="clip")
+        actions = episode.actions.take(starts + np.arange(depth)[:, None], 0, mode="clip")
         chunks.append(_imagine(model, params, observations, actions))
     rewards, values = np.concatenate(chunks, -1)
 

@@ -32,8 +32,10 @@ def episode_returns(
     rng = np.random.default_rng(seed)
     turn = envs.reset(seed)
     while left.any():
-        ours = turn.player == seat
-        action = np.where(ours, policy(turn), random_action(turn.legal, rng.random(envs.num_envs)))
+        ours, draws = turn.player == seat, rng.random(envs.num_envs)
+        action = policy(turn)
+        if not ours.all():
+            action = np.where(ours, action, random_action(turn.legal, draws))
         is_sound = envs.spec.observations.is_finite(turn.observation) & turn.legal.any(-1)
         outcome, turn = envs.step(action)
         if (outcome.happened & ~(is_sound & np.isfinite(outcome.reward))).any():

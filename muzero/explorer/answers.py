@@ -43,10 +43,10 @@ class Explorer:
         self._models: dict[tuple[str, str], Model] = {
             ("rules", "rollouts"): SimulatedModel(rules, ByRollout(rules, discount), discount)
         }
-        if recipe.learns:
+        if recipe.learns and not recipe.samples:
             network = ByNetwork(agent.algorithm.learned)
             self._models["rules", "network"] = SimulatedModel(rules, network, discount)
-        if not recipe.knows_rules:
+        if not (recipe.knows_rules or recipe.learns_chance or recipe.samples):
             self._models["learned", "network"] = agent.learned_model
         self.description = {"agent": name, "models": list(self._models)}
         self._real = functools.lru_cache(10_000)(self._replay)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -81,7 +82,9 @@ def make_batch(
     usable = weights[:, None] > 0
     return Batch(
         observations=windows.observations(steps),
-        actions=jnp.where(searched[:, :-1], read(rows.action, steps[:-1]), random_actions),
+        actions=jax.vmap(jax.vmap(jnp.where))(
+            searched[:, :-1], read(rows.action, steps[:-1]), random_actions
+        ),
         rewards=jnp.where(searched[:, :-1], rewards[:, : config.unroll], 0.0),
         signs=jnp.where((searched | is_final)[:, 1:], signs, 0.0),
         values=jnp.where(

@@ -18,6 +18,8 @@ from muzero.learning.priorities import Priorities
 from muzero.learning.replay import Replay
 from muzero.models.base import Params
 from muzero.models.learned import LearnedModel
+from muzero.search import noise
+from muzero_envs.actions import VectorActions
 from muzero_envs.base import Symmetries
 
 _SCALE_UPDATE_RATE = 0.01
@@ -56,6 +58,7 @@ class Learner:
     config: Config
     symmetries: Symmetries | None = None
     devices: Devices = Devices()
+    vectors: VectorActions | None = None
 
     @property
     def _optimizer(self) -> optax.GradientTransformation:
@@ -116,6 +119,9 @@ class Learner:
                 replay, jax.random.fold_in(key, 1), size, exponent
             )
         random_actions = (words[:, 2:] % self.model.networks.num_actions).astype(jnp.int32)
+        if self.vectors is not None:
+            shape = *random_actions.shape, len(self.vectors.low)
+            random_actions = self.vectors.uniform(noise.uniform(key, shape, stream=0))
 
         def value_of(observation: Array) -> Array:
             return self.model.root(weights.target_params, observation).value

@@ -23,6 +23,7 @@ class Unroll(NamedTuple):
     params: Params
     latents: Array  # [B, K + 1, ...]
     prediction: Prediction  # [B, K + 1, ...]
+    afterstates: Any = None  # Stochastic MuZero's.
 
     @property
     def support(self) -> Support:
@@ -49,18 +50,12 @@ class LossTerm(NamedTuple):
 
 def unroll(model: LearnedModel, params: Params, batch: Batch) -> Unroll:
     """Represents the first observation, then follows the batch's actions in latent space."""
-
-    def advance(latent: Array, action: Array) -> tuple[Array, Array]:
-        latent = model.apply(params, "advance", latent, action)
-        # Halving the gradient at each step keeps its total constant in K (MuZero, appendix G).
-        return optax.scale_gradient(latent, 0.5), latent
-
     first = model.apply(params, "represent", batch.observations[:, 0])
-    latents = first[:, None]
+    latents, afterstates = first[:, None], None
     if batch.actions.size:
-        _, later = lax.scan(advance, first, batch.actions.T)
-        latents = jnp.concatenate([latents, later.swapaxes(0, 1)], axis=1)
-    return Unroll(model, params, latents, model.predict_along(params, latents))
+        later, afterstates = model.imagine(params, first, batch)
+        latents = jnp.concatenate([latents, later], axis=1)
+    return Unroll(model, params, latents, model.predict_along(params, latents), afterstates)
 
 
 def total_loss(
@@ -85,12 +80,19 @@ def total_loss(
 
 def policy_loss(unrolled: Unroll, batch: Batch) -> Array:
     """Cross-entropy with the search's policy. Unmasked logits let the model learn what is legal."""
-    return _cross_entropy(unrolled.prediction.policy, batch.policies, batch.searched)
+    outputs, distribution = unrolled.prediction.policy, unrolled.model.networks.distribution
+    if distribution is None:
+        return _cross_entropy(outputs, batch.policies, batch.searched)
+    draws, weights = batch.policies[..., :-1], batch.policies[..., -1]
+    likelihood = (weights * distribution.log_probability(outputs, draws)).sum(-1)
+    return jnp.where(batch.searched, -likelihood, 0.0)
 
 
 def entropy_loss(unrolled: Unroll, batch: Batch) -> Array:
     """Minus the policy's entropy. It keeps the prior from ruling an action out for good."""
     logits = unrolled.prediction.policy
+    if distribution := unrolled.model.networks.distribution:
+        return jnp.where(batch.searched, -distribution.entropy(logits), 0.0)
     return -_cross_entropy(logits, jax.nn.softmax(logits), batch.searched)
 
 
@@ -134,6 +136,25 @@ def observation_loss(unrolled: Unroll, batch: Batch) -> Array:
     logits = unrolled.apply("decode", unrolled.latents)
     error = optax.sigmoid_binary_cross_entropy(logits, batch.observations)
     return jnp.where(batch.observed, error.reshape(*error.shape[:2], -1).mean(-1), 0.0)
+
+
+def afterstate_loss(unrolled: Unroll, batch: Batch) -> Array:
+    """An afterstate's value has the same target as the state before it: Q(s, a) against z."""
+    logits, target = unrolled.afterstates.prediction.value, batch.values[:, :-1]
+    losses = _cross_entropy(logits, unrolled.support.two_hot(target), batch.known[:, 1:])
+    return _from_step_one(losses)
+
+
+def chance_loss(unrolled: Unroll, batch: Batch) -> Array:
+    """Cross-entropy of an afterstate's chance logits with the code of what followed."""
+    prediction, _, code = unrolled.afterstates
+    return _from_step_one(_cross_entropy(prediction.chance, code, batch.known[:, 1:]))
+
+
+def commitment_loss(unrolled: Unroll, batch: Batch) -> Array:
+    """‖c - e‖², which draws the encoder's output e to its one-hot code c."""
+    _, encoding, code = unrolled.afterstates
+    return _from_step_one(jnp.where(batch.known[:, 1:], jnp.square(code - encoding).sum(-1), 0.0))
 
 
 def _cross_entropy(logits: Any, target: Array, mask: Array) -> Array:

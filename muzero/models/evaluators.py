@@ -70,8 +70,9 @@ class ByRollout:
             length, turn, total, weight, moves = rollouts
             draw = noise.uniform(key, over.shape, stream=length)
             action = random_action(self._odds(params, turn), draw)
+            seeds = noise.random_words(key, (len(over), 2), stream=~length)
             turn, reward, discount = play(
-                self.simulator, turn.state, turn.player, action, self.discount
+                self.simulator, turn.state, turn.player, action, self.discount, seeds
             )
             total += jnp.where(weight == 0, 0.0, weight * reward)
             if moves is not None:

@@ -6,21 +6,21 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import optax
 from jax import Array, lax
 from mctx import RecurrentFnOutput, RootFnOutput
 
-from muzero.models.base import Params
+from muzero.models.base import Model, Params
 from muzero.networks.inputs import STATISTICS
 from muzero.networks.networks import REWARD_UNIT, Networks, Prediction
 from muzero.networks.support import Support, automatic_limit, fitted_unit
 
 
 @dataclass(frozen=True)
-class LearnedModel:
+class LearnedModel(Model):
     networks: Networks
     signed_discount: float
     """γ for one player, -γ for two. Networks that predict the turn choose the sign instead."""
-    knows_endings = False
 
     @property
     def assumes_alternation(self) -> bool:
@@ -46,6 +46,16 @@ class LearnedModel:
             limit = self.support(params).limit
             statistics[REWARD_UNIT] = fitted_unit(statistics[REWARD_UNIT], rewards, limit)
         return params | moved
+
+    def imagine(self, params: Params, first: Array, batch: Any) -> tuple[Array, Any]:
+        """The latent states `[B, K, ...]` that a `Batch`'s actions lead to, and nothing else."""
+
+        def advance(latent: Array, action: Array) -> tuple[Array, Array]:
+            latent = self.apply(params, "advance", latent, action)
+            # Halving the gradient at each step keeps its total constant in K (MuZero, appendix G).
+            return optax.scale_gradient(latent, 0.5), latent
+
+        return lax.scan(advance, first, batch.actions.swapaxes(0, 1))[1].swapaxes(0, 1), None
 
     def predict_along(self, params: Params, latents: Array) -> Prediction:
         """`[B, K + 1, ...]` the predictions of an unroll's latent states."""

@@ -8,7 +8,8 @@ import jax.numpy as jnp
 from jax import Array
 from mctx import RecurrentFnOutput, RootFnOutput
 
-from muzero.models.base import Params
+from muzero.models.base import Model, Params
+from muzero.search import noise
 from muzero_envs.base import Simulator, Turn
 
 
@@ -32,7 +33,7 @@ class Position(NamedTuple):
 
 
 @dataclass(frozen=True)
-class SimulatedModel:
+class SimulatedModel(Model):
     simulator: Simulator
     evaluate: Evaluator
     discount: float
@@ -49,7 +50,13 @@ class SimulatedModel:
         self, params: Params, key: Array, action: Array, embedding: Position
     ) -> tuple[RecurrentFnOutput, Position]:
         state, mover, _ = embedding
-        turn, reward, discount = play(self.simulator, state, mover, action, self.discount)
+        seeds = noise.random_words(key, (len(action), 2), stream=0)
+        turn, reward, discount = play(self.simulator, state, mover, action, self.discount, seeds)
+        return self._arrive(params, key, turn, reward, discount)
+
+    def _arrive(
+        self, params: Params, key: Array, turn: Turn, reward: Array, discount: Array
+    ) -> tuple[RecurrentFnOutput, Position]:
         over = discount == 0
         logits, value, moves = self.evaluate(params, key, turn, over)
         output = RecurrentFnOutput(
@@ -62,10 +69,15 @@ class SimulatedModel:
 
 
 def play(
-    simulator: Simulator, state: Any, mover: Array, action: Array, discount: float
+    simulator: Simulator, state: Any, mover: Array, action: Array, discount: float, seeds: Array
 ) -> tuple[Turn, Array, Array]:
-    """The next turns with their states, the movers' rewards and the signed discounts, all `[B]`."""
-    step = jax.vmap(simulator.step, in_axes=(0, 0, None))
-    state, turn, reward, terminated = step(state, action.astype(jnp.int32), jax.random.key(0))
+    """The next turns with their states, the movers' rewards and the signed discounts, all `[B]`.
+
+    `seeds` `[B, 2]` are the keys' words. They are hashes, so the real game never has the same.
+    """
+    keys = jax.random.wrap_key_data(seeds * simulator.is_stochastic, impl="threefry2x32")
+    state, turn, reward, terminated = jax.vmap(simulator.step)(
+        state, action.astype(jnp.int32), keys
+    )
     signed = jnp.where(terminated, 0.0, jnp.where(turn.player == mover, discount, -discount))
     return turn._replace(state=state), reward.astype(jnp.float32), signed.astype(jnp.float32)

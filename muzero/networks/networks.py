@@ -8,9 +8,11 @@ import jax.numpy as jnp
 from jax import Array
 
 from muzero.config.schema import NetworkConfig
+from muzero.networks.distributions import Distribution
 from muzero.networks.inputs import STATISTICS, Mixed, Standardize, as_real, unpack
 from muzero.networks.own import BUILT_IN, OwnNetworks
 from muzero.networks.torsos import (
+    ChanceEncoder,
     Decoder,
     Dynamics,
     Heads,
@@ -33,6 +35,7 @@ class Prediction(NamedTuple):
     # Of the move that led here, so meaningless at the root:
     reward: Array | None = None  # [B, bins]
     turn: Array | None = None  # [B, 3] the turn passed, the game ended, the mover moves again.
+    chance: Array | None = None  # [B, codes] what follows, if this is an afterstate.
 
 
 class Networks(nn.Module):
@@ -50,6 +53,10 @@ class Networks(nn.Module):
     packed: Space | None = None
     """The observations' space, if it packs images with other parts."""
     own: OwnNetworks = BUILT_IN
+    codes: int = 0
+    """Above 0, an action leads to an afterstate, and then one of so many codes to a state."""
+    distribution: Distribution | None = None
+    """Set if the policy is one to draw actions from, and not a logit for each."""
 
     def setup(self) -> None:
         config, own, dtype = self.config, self.own, jnp.dtype(self.config.dtype)
@@ -65,7 +72,9 @@ class Networks(nn.Module):
             dtype,
         )
         self.standardize = Standardize(by_pixel=config.remove_background)
-        self.dynamics = own.dynamics or Dynamics(self.num_actions, config.blocks, dtype)
+        inputs = self.distribution.features if self.distribution else self.num_actions + self.codes
+        self.dynamics = own.dynamics or Dynamics(inputs, config.blocks, dtype)
+        self.chance_encoder = ChanceEncoder(self.codes, config.width, dtype)
         sizes = tuple(self._head_sizes.values())
         self.prediction = Heads(sizes, config.width, config.head_blocks, dtype, own.prediction)
         self.decoder = Decoder(self.decoded_shape or (), dtype)
@@ -96,6 +105,7 @@ class Networks(nn.Module):
         return normalise(latent, self.config.latent_norm)
 
     def advance(self, latent: Array, action: Array) -> Array:
+        action = self.distribution.encode(action) if self.distribution else action
         following = self.dynamics(latent, action)
         if following.shape != latent.shape:
             raise InputError(
@@ -106,6 +116,9 @@ class Networks(nn.Module):
 
     def predict(self, latent: Array) -> Prediction:
         return Prediction(**dict(zip(self._head_sizes, self.prediction(latent), strict=True)))
+
+    def encode_chance(self, afterstate: Array, observed: Array, facts: Array) -> Array:
+        return self.chance_encoder(afterstate, observed, facts)
 
     def decode(self, latent: Array) -> Array:
         return self.decoder(latent)
@@ -138,6 +151,8 @@ class Networks(nn.Module):
             self.remember(self.blank_memory(len(latent)), latent)
         if self.config.projection:
             self.anticipate(latent)
+        if self.codes:
+            self.encode_chance(latent, latent, jnp.zeros((len(latent), 2)))
         if self.own.auxiliary:
             self.run_auxiliary(latent)
         return self.predict(self.advance(latent, action) if self.has_dynamics else latent)
@@ -145,9 +160,10 @@ class Networks(nn.Module):
     @property
     def _head_sizes(self) -> dict[str, int]:
         sizes = {
-            "policy": self.num_actions,
+            "policy": self.distribution.outputs if self.distribution else self.num_actions,
             "value": self.config.bins,
             "reward": self.config.bins * (self.has_dynamics and not self.remembers_rewards),
             "turn": 3 * self.predicts_turn,
+            "chance": self.codes,
         }
         return {name: size for name, size in sizes.items() if size}

@@ -148,7 +148,10 @@ class Representation(nn.Module):
 
 
 class Dynamics(nn.Module):
-    """Latent states and actions `[B]` to the next latent states."""
+    """Latent states and actions to the next latent states.
+
+    Actions are numbers `[B]` below `num_actions`, or so many features `[B, num_actions]`.
+    """
 
     num_actions: int
     blocks: int
@@ -160,7 +163,10 @@ class Dynamics(nn.Module):
         on_planes = latent.ndim == 4
         shape = (*latent.shape[1:3], _ACTION_PLANES) if on_planes else latent.shape[1:]
         table = self.param("actions", nn.initializers.normal(1.0), (self.num_actions, *shape))
-        code = table.astype(self.dtype).at[action].get(mode="promise_in_bounds")
+        if action.ndim == 1:
+            code = table.astype(self.dtype).at[action].get(mode="promise_in_bounds")
+        else:
+            code = jnp.tensordot(action.astype(self.dtype), table.astype(self.dtype), 1)
         if not on_planes:
             return MlpBlocks(self.blocks, self.dtype)(latent, code)
         code = nn.Dense(latent.shape[-1], use_bias=False, dtype=self.dtype)(code)
@@ -202,6 +208,20 @@ class RewardMemory(nn.Module):
         carry, hidden = cell((memory[:, 0], memory[:, 1]), vector)
         hidden = nn.relu(nn.Dense(self.width, dtype=self.dtype)(hidden))
         return jnp.stack(carry, 1).astype(memory.dtype), _logits(hidden, self.bins, self.dtype)
+
+
+class ChanceEncoder(nn.Module):
+    """Logits `[B, codes]` of what chance did, from an afterstate and what followed it."""
+
+    codes: int
+    width: int
+    dtype: Any
+
+    @nn.compact
+    def __call__(self, afterstate: Array, observed: Array, facts: Array) -> Array:
+        x = jnp.hstack([lax.collapse(afterstate, 1), lax.collapse(observed, 1), facts])
+        hidden = nn.relu(nn.Dense(self.width, dtype=self.dtype)(x))
+        return nn.Dense(self.codes, dtype=self.dtype)(hidden).astype(jnp.float32)
 
 
 class Projector(nn.Module):

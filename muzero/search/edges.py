@@ -155,10 +155,13 @@ class AdjustedEdges(NamedTuple):
     real: Edges
     node: Node
     adjust: Callable[[Edge], Edge] = lambda edge: edge
+    num_actions: int | None = None  # If fewer than the tree's.
 
     @property
     def any_unvisited(self) -> Array:
-        return self.real.any_unvisited
+        if self.num_actions is None:
+            return self.real.any_unvisited
+        return self.node.num_children < self.num_actions
 
     @property
     def q_bounds(self) -> Array:

@@ -17,6 +17,7 @@ from muzero.search.growth import Growth
 from muzero.search.rules import Rule
 from muzero.search.tree import NEW, ROOT, Tree, put, take
 from muzero.search.variants.base import variants_of
+from muzero.search.variants.chance import Chance
 from muzero.search.varying import varying
 
 Step = Callable[[Array, Array, Any], tuple[RecurrentFnOutput, Any]]
@@ -34,6 +35,8 @@ class Engine:
     loop: Callable[..., Any] = lax.fori_loop
     knows_endings: bool = False
     """Whether a discount of 0 proves the game over. Such a node is visited and never expanded."""
+    first_outcome: int | None = None
+    """Set if each action leads to a chance node. Edges from this number on are its outcomes."""
 
     def repeat(
         self, count: Array | int, body: Callable[[Array, Array, Tree], Tree], key: Array, tree: Tree
@@ -82,6 +85,8 @@ class Engine:
         """The leaves that `simulate` would add, not yet evaluated, and the form's trail."""
         revisits = self._limits_depth(tree)
         max_depth = max(self.max_depth or 1, 1) if revisits else tree.records.shape[1] - 1
+        if self.first_outcome is not None:
+            rule = Chance(rule, self.first_outcome)
         leaf = self.form.descend(tree, rule, first, max_depth)
         if self.knows_endings:
             leaf = _stop_at_endings(tree, leaf)

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import mctx
 from jax import Array
 
+from muzero.search.afterstates import Afterstates
 from muzero.search.engine import Engine
 from muzero.search.forms import FORMS, Form, choose_form
 from muzero.search.forms.mirrored import Mirrored
@@ -115,6 +116,51 @@ def gumbel_muzero_policy(
     engine = Engine(step, _form(form, qtransform, num_simulations, root), max_depth, loop_fn)
     return _run(
         planner, engine, varying(rng_key, like=(params, vars(planner))), root, invalid_actions
+    )
+
+
+def stochastic_muzero_policy(
+    params: Any,
+    rng_key: Array,
+    root: mctx.RootFnOutput,
+    decision_recurrent_fn: Callable[..., Any],
+    chance_recurrent_fn: Callable[..., Any],
+    num_simulations: int,
+    invalid_actions: Array | None = None,
+    max_depth: int | None = None,
+    loop_fn: mctx.LoopFn = jax.lax.fori_loop,
+    *,
+    qtransform: MctxQTransform = mctx.qtransform_by_parent_and_siblings,
+    dirichlet_fraction: Number = 0.25,
+    dirichlet_alpha: Number = 0.3,
+    pb_c_init: Number = 1.25,
+    pb_c_base: Number = 19652,
+    temperature: Number = 1.0,
+    form: str = "auto",
+) -> mctx.PolicyOutput:
+    """Stochastic MuZero's search, as `mctx.stochastic_muzero_policy`.
+
+    The arguments and results are those of `muzero_policy`, with two functions for its one:
+        decision_recurrent_fn: (params, key, action `[B]`, embedding) to
+            (`DecisionRecurrentFnOutput`, an afterstate's embedding).
+        chance_recurrent_fn: (params, key, outcome `[B]`, that embedding) to
+            (`ChanceRecurrentFnOutput`, the next state's embedding).
+    """
+    functions = (functools.partial(f, params) for f in (decision_recurrent_fn, chance_recurrent_fn))
+    model = Afterstates(next(functions), next(functions), rng_key, root)
+    rule = Puct(_equivalent(qtransform), pb_c_init, pb_c_base)
+    planner = VisitPlanner(num_simulations, rule, dirichlet_fraction, dirichlet_alpha, temperature)
+    if isinstance(rule.qtransform, AlreadyTransformed):
+        qtransform = model.at_decisions(qtransform)
+    chosen = _form(form, qtransform, num_simulations, model.root)
+    engine = Engine(model.step, chosen, max_depth, loop_fn, first_outcome=model.num_actions)
+    invalid = jnp.zeros_like(root.prior_logits) if invalid_actions is None else invalid_actions
+    invalid = jnp.pad(invalid, ((0, 0), (0, model.num_outcomes)), constant_values=1)
+    key = varying(rng_key, like=(params, vars(planner)))
+    output = _run(planner, engine, key, model.root, invalid)
+    return output.replace(
+        action_weights=output.action_weights[:, : model.num_actions],
+        search_tree=model.without_outcomes(output.search_tree),
     )
 
 

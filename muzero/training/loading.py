@@ -19,7 +19,7 @@ from muzero.learning.learner import Weights
 from muzero.networks.own import BUILT_IN, OwnNetworks
 from muzero.training.run_folder import MANIFEST, Which, check_networks, read_settings, read_weights
 from muzero_envs.base import EnvSpec, Simulator
-from muzero_envs.catalogue import BOARD_GAMES
+from muzero_envs.catalogue import PGX_GAMES
 from muzero_envs.errors import InputError, nearest
 from muzero_envs.make import EnvSource
 
@@ -57,7 +57,7 @@ def load(
     check_networks(path, networks)
     simulator = None
     if find_recipe(config.algorithm).knows_rules:
-        if env is None and config.env not in BOARD_GAMES:
+        if env is None and config.env not in PGX_GAMES:
             raise InputError(f"{path} plans in your own simulator. Pass it again as env=.")
         found, simulator = _look_at(env or str(config.env))
         if found != spec:

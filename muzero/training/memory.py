@@ -64,16 +64,16 @@ def estimate(
     devices: Devices,
 ) -> Estimate:
     """`ring_rows` is the length of each environment's ring."""
-    row = blank_row(spec, config.replay)
+    row = blank_row(algorithm, spec, config.replay)
     rows, envs = ring_rows * config.num_envs, config.num_envs // devices.count
     replay, frames = rows * _bytes(row), rows * _bytes(row.observation)
     weights, representation, unrolled, latent = _network_bytes(algorithm, spec)
-    if algorithm.model is not algorithm.learned and simulator is not None:
+    if algorithm.knows_rules and simulator is not None:
         latent = _bytes(jax.eval_shape(lambda: simulator.reset(jax.random.key(0))[0]))
 
     batch, steps = config.replay.batch_size // devices.count, algorithm.targets.unroll + 1
     roots = max(envs, batch if config.replay.reanalyse else 0)
-    tree = (config.search.simulations + 1) * (_NODE_BYTES + latent + 6 * spec.num_actions)
+    tree = (config.search.simulations + 1) * (_NODE_BYTES + latent + 6 * algorithm.num_edges)
     taken = 4 * envs * config.steps_per_iteration * config.history * _bytes(row)
     # The backward pass holds about as much again as the forward pass leaves.
     window = 2 * (representation + steps * unrolled) + 32 * algorithm.targets.window
@@ -124,7 +124,7 @@ def _network_bytes(algorithm: Algorithm, spec: EnvSpec) -> tuple[int, int, int, 
 
     def initialise() -> Any:
         observation = jnp.zeros((1, *algorithm.input_shape), spec.observations.dtype)
-        key, action = jax.random.key(0, impl="unsafe_rbg"), jnp.zeros(1, jnp.int32)
+        key, action = jax.random.key(0, impl="unsafe_rbg"), spec.blank_action[None]
         return algorithm.learned.networks.init(
             key, observation, action, capture_intermediates=True, mutable=True
         )

@@ -34,13 +34,13 @@ class Report(NamedTuple):
     faults: dict[str, Array]  # By description, where it holds.
 
 
-def blank_row(spec: EnvSpec, config: ReplayConfig) -> Row:
+def blank_row(algorithm: Algorithm, spec: EnvSpec, config: ReplayConfig) -> Row:
     flag, integer, real = np.zeros((), bool), np.zeros((), np.int32), np.zeros((), np.float32)
     observation = np.zeros(spec.observations.encoded_shape, spec.observations.dtype)
-    policy = np.zeros(spec.num_actions, np.float32)
+    policy = np.zeros(algorithm.policy_shape, np.float32)
     legal = np.zeros(spec.num_actions, bool) if config.reanalyse else None
     priority = real if config.priority_exponent else None
-    fields: Any = (observation, integer, integer, real, flag, flag, flag, policy, real)
+    fields: Any = (observation, integer, spec.blank_action, real, flag, flag, flag, policy, real)
     return Row(*fields)._replace(legal=legal, priority=priority)
 
 
@@ -105,7 +105,7 @@ class Recorder:
 
     def _final_rows(self, weights: Weights, observation: Array, player: Array) -> Row:
         """Rows that hold only an episode's last observation. They have the two axes of `player`."""
-        blank = blank_row(self.spec, self.config.replay)
+        blank = blank_row(self.algorithm, self.spec, self.config.replay)
         rows = jax.tree.map(lambda x: jnp.zeros((*player.shape, *x.shape), x.dtype), blank)
         if self.config.targets.bootstrap == "search":  # No search ran on this observation.
             model = self.algorithm.learned

@@ -82,6 +82,7 @@ class Trainer:
             config.model_copy(update={"targets": algorithm.targets}),
             self._symmetries(),
             devices,
+            self.spec.vectors,
         )
         self.own_terms = {term.name: float(term.weight) for term in loss_terms}
         learned = devices.shardings((SHARED, SPLIT, SHARED))
@@ -147,7 +148,10 @@ class Trainer:
 
     def _blank(self, seed: Array) -> tuple[LearnerState, Replay, Sweep]:
         params, key = initial_params(self.algorithm, self.spec, seed), jax.random.key(seed)
-        row, num_envs = blank_row(self.spec, self.config.replay), self.config.num_envs
+        row, num_envs = (
+            blank_row(self.algorithm, self.spec, self.config.replay),
+            self.config.num_envs,
+        )
         replay = Replay.empty(row, num_envs, self.ring_rows, self.memory.frames_on_host)
         sweep = Sweep(jnp.zeros(num_envs, jnp.int32), jax.random.fold_in(key, 2))
         return self.learner.start(params, key), replay, sweep

@@ -10,7 +10,7 @@ from muzero_envs.pure import random_action
 
 
 def test_the_catalogue_covers_pgx():
-    listed = {*catalogue.BOARD_GAMES, *catalogue.SOLO_GAMES, *catalogue.REFUSED_GAMES}
+    listed = {*catalogue.PGX_GAMES, *catalogue.REFUSED_GAMES}
     assert listed == {*pgx.available_envs(), "bridge_bidding"}
 
 

@@ -19,7 +19,7 @@ from muzero.search.frontier import tie_keys
 from muzero.search.growth import Growth
 from muzero.search.mctx_tree import as_mctx_tree, dense_edges, edge_fields, edges_at, prior_logits
 from muzero.search.rules import Rule
-from muzero.search.tree import ROOT, Tree, put, take
+from muzero.search.tree import ROOT, Node, Tree, put, take
 from muzero.search.varying import varying
 
 
@@ -79,6 +79,9 @@ class Mirrored(Form):
     def _edges(self, tree: Tree, index: Array) -> StackedEdges:
         view = as_mctx_tree(tree, *tree.mirror)
         edges = edges_at(view, index)
+        edges = edges._replace(
+            node=edges.node._replace(depth=Node.unpack(tree.records[index]).depth)
+        )
         q = self.qtransform(view, index).astype(jnp.float32)
         keys = tie_keys(tree.tie_salt, index, tree.num_actions)
         return edges._replace(edges=edges.edges._replace(q=q), tie_keys=keys)

@@ -1,0 +1,42 @@
+"""Chance nodes (Antonoglou et al., 2022). They are at the odd depths, each after an action."""
+
+from dataclasses import dataclass, field
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from muzero.search.edges import AdjustedEdges, Edges, Score
+from muzero.search.variants.base import Scorer, Variant
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Chance(Variant):
+    """Takes the outcome with the highest P / (1 + N), so that visits follow the probabilities."""
+
+    num_actions: int = field(metadata={"static": True})
+
+    def at_root(self, edges: Edges) -> Score:
+        return self.rule.at_root(self._of_actions(edges))
+
+    def score(self, edges: Edges, inner: Scorer) -> Score:
+        decision, is_chance = inner(self._of_actions(edges)), edges.node.depth % 2 == 1
+        return lambda edge: jnp.where(is_chance, edge.prior / (edge.visits + 1), decision(edge))
+
+    def _of_actions(self, edges: Edges) -> Edges:
+        return AdjustedEdges(edges, edges.node, num_actions=self.num_actions)
+
+
+def actions_or_outcomes(is_chance: Array, actions: Array, outcomes: Array) -> Array:
+    """A node's logits `[B, A + C]`, from `[B, A]` and `[B, C]`. The other kind is never tried."""
+    is_chance = is_chance[:, None]
+    return jnp.hstack(
+        [jnp.where(is_chance, -jnp.inf, actions), jnp.where(is_chance, outcomes, -jnp.inf)]
+    )
+
+
+def with_no_outcomes(at_root: Array, num_outcomes: int) -> Array:
+    """A root's logits or mask `[B, A]` as `[B, A + C]`."""
+    blank = False if at_root.dtype == bool else -jnp.inf
+    return jnp.pad(at_root, ((0, 0), (0, num_outcomes)), constant_values=blank)
