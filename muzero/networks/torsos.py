@@ -221,7 +221,9 @@ class ChanceEncoder(nn.Module):
     def __call__(self, afterstate: Array, observed: Array, facts: Array) -> Array:
         x = jnp.hstack([lax.collapse(afterstate, 1), lax.collapse(observed, 1), facts])
         hidden = nn.relu(nn.Dense(self.width, dtype=self.dtype)(x))
-        return nn.Dense(self.codes, dtype=self.dtype)(hidden).astype(jnp.float32)
+        logits = nn.Dense(self.codes, use_bias=False, dtype=self.dtype)(hidden)
+        # It runs only in training. Standardised over the batch, no code can take over for good.
+        return jax.nn.standardize(logits.astype(jnp.float32), 0)
 
 
 class Projector(nn.Module):
