@@ -1,9 +1,14 @@
 import os
 import tempfile
+from importlib.metadata import version
 
 # Before JAX loads: a cache that is not the user's.
 _cache = tempfile.TemporaryDirectory(prefix="muzero-tests-")
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", _cache.name)
+# Most tests spend their time compiling, which these two make five times as fast.
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+if version("jax").startswith("0.10."):  # XLA aborts on a flag that it does not know.
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
 
 import jax  # noqa: E402
 import pytest  # noqa: E402
@@ -15,6 +20,15 @@ from muzero.cli import main  # noqa: E402
 # Virtual devices, of which a test uses only the first unless it asks for all.
 jax.config.update("jax_num_cpu_devices", 4)
 jax.config.update("jax_default_device", jax.devices()[0])
+
+
+@pytest.fixture
+def optimised(monkeypatch):
+    """For tests that spend their time running, or that are about the compiled code."""
+    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "0")
+    jax.config.update("jax_disable_most_optimizations", False)
+    yield
+    jax.config.update("jax_disable_most_optimizations", True)
 
 
 @pytest.fixture
