@@ -1,5 +1,6 @@
 """Agents: what chooses the moves, in training, in evaluation and in users' programs."""
 
+import dataclasses
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -198,7 +199,11 @@ class Agent(Player):
         return Analysis(float(plan.value[0]), line)
 
     def tree(self, observation: Any, legal: Any = None, *, state: Any = None) -> TreeView:
-        """The tree that `act` grows for these arguments. Its actions count from 0."""
+        """The tree that `act` grows for these arguments. Its actions count from 0.
+
+        A chance node's outcomes are numbered after the actions. Sampled MuZero's edges are numbered
+        by draw, and `labels` has their actions.
+        """
         return self._plan_with_tree(_as_batch(self._read(observation, legal, state))).tree
 
     def search(
@@ -218,7 +223,8 @@ class Agent(Player):
 
     def with_search(self, *overrides: str, **settings: Any) -> Self:
         """Here `rollout_policy` may also be a function from a batch of turns to logits."""
-        policy = None if "rollout_policy" in settings else self._rollout_policy
+        is_replaced = any("rollout_policy" in text.lower() for text in (*overrides, *settings))
+        policy = None if is_replaced else self._rollout_policy
         if callable(settings.get("rollout_policy")):
             policy = settings.pop("rollout_policy")
         typed = [f"search.{text.strip().removeprefix('search.')}" for text in overrides]
@@ -228,7 +234,12 @@ class Agent(Player):
     def _plan_with_tree(self, turn: Turn) -> Plan:
         algorithm = self.with_search(backend="native").algorithm
         plan = jax.device_get(plan_turns(algorithm, self.weights, turn, self._rng, keeps_tree=True))
-        return plan._replace(tree=view(plan.tree))
+        tree = view(plan.tree)
+        if distribution := algorithm.learned.networks.distribution:
+            draws = plan.tree.embeddings[0, tree.index[tree.parent[1:]], tree.action[1:]]
+            actions = self.spec.own_action(distribution.action(draws))
+            tree = dataclasses.replace(tree, labels=["", *map(str, actions)])
+        return plan._replace(tree=tree)
 
 
 def _as_batch(turn: Turn) -> Turn:
@@ -265,6 +276,9 @@ def compiled_plan(algorithm: Algorithm, keeps_tree: bool, devices: Devices) -> C
     def plan(weights: Weights, key_words: Array, turn: Turn, exploration: Array) -> Plan:
         key = jax.random.wrap_key_data(key_words, impl="threefry2x32")
         result = algorithm.plan(weights, key, turn, exploration)
-        return result._replace(tree=result.tree.records if keeps_tree else None)
+        if not keeps_tree:
+            return result._replace(tree=None)
+        draws = getattr(result.tree.embeddings, "draws", None)
+        return result._replace(tree=result.tree._replace(logits=None, embeddings=draws))
 
     return jax.jit(devices.each(plan, (SHARED, SPLIT, SPLIT, SHARED), SPLIT))

@@ -10,7 +10,7 @@ from jax import Array
 
 from muzero.algorithms import Algorithm
 from muzero.learning.learner import Weights
-from muzero.search.anytime import Anytime, check_max_nodes, root_visits
+from muzero.search.anytime import Anytime, check_fits_memory, check_max_nodes, root_visits
 from muzero.search.conclusion import Conclusion, conclude
 from muzero.search.planners import VisitPlanner
 from muzero.search.tree import Tree
@@ -41,7 +41,7 @@ class Search(Anytime):
         self._start(turn)
         for _ in range(2):  # Compiles now and not under a deadline, and then takes the time.
             self._recycle()
-        self._grow(0)
+        self._grow(self._size - 1, 0)
 
     @property
     def simulations(self) -> int:
@@ -70,6 +70,8 @@ class Search(Anytime):
 
     @property
     def principal_variation(self) -> list[int]:
+        if self._algorithm.model.outcomes:  # What follows is up to chance.
+            return [self.action]
         least_discount = abs(self._algorithm.learned.signed_discount) / 2
         return self.tree.principal_variation(self.action, least_discount)
 
@@ -92,17 +94,18 @@ class Search(Anytime):
         else:
             self._start(turn)
             self._recycle()
-        self._grow(0)
+        self._grow(self._size - 1, 0)
         return self
 
     def _start(self, turn: Turn) -> None:
         self._turn = turn
         roots = jax.tree.map(lambda field: np.asarray(field)[None], turn._replace(player=None))
-        tree = _plant(self._algorithm, self._max_nodes - 1, self._weights, self._key(), roots)
-        super().__init__(tree, self._algorithm.search.leaves)
+        arguments = self._algorithm, self._max_nodes - 1, self._weights, self._key(), roots
+        check_fits_memory(_plant.eval_shape(*arguments))
+        super().__init__(_plant(*arguments), self._algorithm.search.leaves)
 
-    def _grow(self, count: int) -> int:
-        sizes = np.int32(self._size - 1), np.int32(count)
+    def _grow(self, done: int, count: int) -> int:
+        sizes = np.int32(done), np.int32(count)
         self._tree, *results = _grown(
             self._algorithm, self._weights, self._key(), self._tree, *sizes
         )

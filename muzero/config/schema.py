@@ -68,7 +68,7 @@ class SearchConfig(Section):
     # Sampled MuZero, and simulators with chance
     samples: Int = Field(8, ge=2, le=1024)
     sample_temperature: Float = Field(1.0, ge=0.1, le=100)
-    draws: Int = Field(128, ge=1, le=4096)
+    draws: Int = Field(128, ge=1, le=1024)
     # The rest of the family
     c: Float | None = Field(None, ge=0, le=1e12)
     final_move: Annotated[Literal["visits", "mean"], AnyCase] = "visits"

@@ -10,7 +10,7 @@ from mctx import RecurrentFnOutput, RootFnOutput
 
 from muzero.models.base import Model, Params, merged_logits
 from muzero.models.learned import LearnedModel
-from muzero.networks.distributions import Distribution
+from muzero.networks.distributions import Distribution, Gaussian
 from muzero.search.planners import Plan
 from muzero_envs.base import Turn
 
@@ -59,6 +59,8 @@ class SampledModel(Model):
         draws = self.distribution.draw(outputs, key, self.samples, self.temperature)
         # log π - log β, up to a constant.
         correction = (1 - 1 / self.temperature) * self.distribution.log_probability(outputs, draws)
+        if isinstance(self.distribution, Gaussian):  # Its draws never repeat.
+            return correction, draws
         return merged_logits(draws, jax.nn.softmax(correction)), draws
 
     def _action(self, node: Node, edge: Array) -> Array:

@@ -11,6 +11,7 @@ import jax
 import numpy as np
 from jax import Array
 
+from muzero.memory import bytes_of, device_memory, host_memory
 from muzero.search.recycling import recycle
 from muzero.search.tree import ROOT, Node, Tree
 from muzero_envs.errors import InputError
@@ -36,8 +37,8 @@ class Anytime(ABC):
         self._round_seconds, self._recycling_seconds = math.inf, 0.0
 
     @abstractmethod
-    def _grow(self, count: int) -> int:
-        """Tries `count` simulations in each tree, after its first `_size` places, and waits.
+    def _grow(self, done: int, count: int) -> int:
+        """Tries `count` simulations in each tree, whose nodes go after node `done`, and waits.
 
         Returns the visits that the root's children now have, in the first tree.
         """
@@ -75,8 +76,9 @@ class Anytime(ABC):
 
     def _timed_growth(self, count: int) -> None:
         started, rounds = time.perf_counter(), -(-count // self._width)
-        self._visits = self._grow(count)
-        self._size += rounds * self._width
+        # The places are taken first, so that Ctrl-C can waste some but never have them used twice.
+        done, self._size = self._size - 1, self._size + rounds * self._width
+        self._visits = self._grow(done, count)
         self._round_seconds = (time.perf_counter() - started) / rounds
 
     def _room(self) -> int:
@@ -95,6 +97,16 @@ def check_max_nodes(max_nodes: int, num_actions: int, width: int) -> None:
     least = 2 * (num_actions + width + 1)
     if not (isinstance(max_nodes, int | np.integer) and least <= max_nodes <= MOST_NODES):
         raise InputError(f"max_nodes must be a whole number from {least:,} to {MOST_NODES:,}.")
+
+
+def check_fits_memory(shapes: Tree) -> None:
+    """Recycling holds a tree twice."""
+    needed, memory = 2 * bytes_of(shapes), device_memory() or host_memory()
+    if needed > memory:
+        raise InputError(
+            f"The tree needs about {needed / 1e9:,.1f} GB, and there are {memory / 1e9:,.1f} GB. "
+            "Lower max_nodes."
+        )
 
 
 def root_visits(tree: Tree) -> Array:

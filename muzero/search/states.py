@@ -14,7 +14,7 @@ from jax import Array
 from mctx import RecurrentFnOutput
 
 from muzero.compilation import use_compilation_cache
-from muzero.search.anytime import Anytime, check_max_nodes, root_visits
+from muzero.search.anytime import Anytime, check_fits_memory, check_max_nodes, root_visits
 from muzero.search.engine import Engine
 from muzero.search.forms import choose_form
 from muzero.search.forms.base import stacked_edges
@@ -104,13 +104,15 @@ class StateSearch(Anytime):
         self._rule = Solver(_WIDENING[widening](Scaled(Uct(c))), math.inf, skips_proven=True)
         (first,) = self._problem.entries([root])
         self._entries, self._numbers, self._lowest = {0: first}, itertools.count(1), first.score
-        self._waiting: tuple[Reservation, Any] | None = None
+        self._waiting: tuple[Any, ...] | None = None
         self.best = Scored(root, first.score) if first.is_final else None
         """The best final state so far."""
-        super().__init__(_plant(self._rule, max_nodes - 1, max_children, first.score), batch)
+        arguments = self._rule, max_nodes - 1, max_children, first.score
+        check_fits_memory(_plant.eval_shape(*arguments))
+        super().__init__(_plant(*arguments), batch)
         for _ in range(2):  # Compiles now and not under a deadline, and then takes the time.
             self._recycle()
-        self._grow(0)
+        self._grow(self._size - 1, 0)
         self.is_solved = first.is_final
 
     @property
@@ -153,27 +155,23 @@ class StateSearch(Anytime):
 
     def play(self, action: int) -> Self:
         """Makes one of the root's children the root, and keeps what is known below it."""
-        if self._waiting is not None:
-            self._timed_growth(self._width)
         tree = view(self._tree)
         tried = tree.action[(tree.parent == ROOT) & (tree.discount != 0)].tolist()
         if action not in tried:
             raise InputError(f"action must be one that was tried and is not final: {tried}.")
         self._recycle(action)
-        self._grow(0)
+        self._grow(self._size - 1, 0)
         return self
 
-    def _grow(self, count: int) -> int:
-        done = np.int32(self._size - 1)
-        if self._waiting is None:  # Otherwise a user's function raised, and this round goes on.
-            self._tree, *waiting = _reserve(
-                self._rule, self._width, self._tree, done, np.int32(count)
-            )
-            self._waiting = waiting[0], jax.device_get(waiting[1])
-        reservation, edges = self._waiting
-        leaves = self._evaluate(*edges)
-        self._tree, results = _complete(self._rule, self._tree, done, reservation, leaves)
-        self._waiting = None
+    def _grow(self, done: int, count: int) -> int:
+        if self._waiting is None:  # Otherwise a user's function raised, and that round goes on.
+            start = np.int32(done)
+            tree, *reserved = _reserve(self._rule, self._width, self._tree, start, np.int32(count))
+            self._tree, self._waiting = tree, (start, *reserved)
+        start, reservation, edges = self._waiting
+        leaves = self._evaluate(*jax.device_get(edges))
+        tree, results = _complete(self._rule, self._tree, start, reservation, leaves)
+        self._tree, self._waiting = tree, None
         visits, is_solved = jax.device_get(results)
         self.is_solved = bool(is_solved)
         return int(visits)
@@ -204,6 +202,8 @@ class StateSearch(Anytime):
         return _Leaves(*(np.array([column], dtype) for column, dtype in columns))
 
     def _recycle(self, action: int | None = None) -> None:
+        if self._waiting is not None:
+            self._grow(0, 0)
         super()._recycle(action)
         kept = self._node_numbers()[: self._size].tolist()
         self._entries = {number: self._entries[number] for number in kept if number != _DEAD_END}

@@ -28,6 +28,7 @@ class TreeView:
     discount: np.ndarray
     raw_value: np.ndarray  # Of the node's own evaluation.
     value: np.ndarray  # The mean return.
+    exact_q: np.ndarray  # Where a solver has proven it, and otherwise NaN.
     labels: Sequence[str] | None = None
 
     @property
@@ -37,6 +38,7 @@ class TreeView:
     def principal_variation(self, first: int | None = None, least_discount: float = 0) -> list[int]:
         """The most visited action at each node from the root down, or from the action `first`.
 
+        Below a proven edge it is the proven best.
         The line stops at a discount of at most `least_discount` in size, which stands for the end.
         """
         line = self.action[self.principal_nodes(first, least_discount)].tolist()
@@ -44,12 +46,15 @@ class TreeView:
 
     def principal_nodes(self, first: int | None = None, least_discount: float = 0) -> list[int]:
         """The nodes that `principal_variation` leads through."""
-        line = []
+        line: list[int] = []
         children = np.flatnonzero(
             (self.parent == ROOT) & ((self.action == first) | (first is None))
         )
         while children.size:
-            line.append(best := int(children[self.visits[children].argmax()]))
+            proofs = np.nan_to_num(self.exact_q[children], nan=-np.inf)
+            is_solved = line and np.isfinite(self.exact_q[line[-1]])
+            ranks = np.lexsort((-self.visits[children], -proofs if is_solved else 0 * children))
+            line.append(best := int(children[ranks[0]]))
             goes_on = abs(self.discount[best]) > least_discount
             children = np.flatnonzero((self.parent == best) & goes_on)
         return line
@@ -103,6 +108,10 @@ def view(tree: Tree | mctx.Tree | jax.Array, row: int = 0) -> TreeView:
     else:
         records = np.asarray(tree.records if isinstance(tree, Tree) else tree)[row]
         fields = jax.device_get(_unpack(records))._asdict()
+    fields["exact_q"] = np.full(len(fields["visits"]), np.nan)
+    if isinstance(tree, Tree) and "exact_q" in (tree.notes or ()):
+        is_proven, q = (np.array(tree.notes[name])[row] for name in ("is_proven", "exact_q"))
+        fields["exact_q"] = np.where(is_proven, q, np.nan)
     index = np.flatnonzero(fields["visits"] > 0)
     fields["visits"] = fields["visits"].astype(np.int64)
     fields["parent"] = np.where(fields["parent"] < 0, -1, np.searchsorted(index, fields["parent"]))

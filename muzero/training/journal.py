@@ -2,6 +2,7 @@
 
 import json
 import time
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -110,6 +111,8 @@ class Journal:
             if self.writer is not None:
                 self.writer.rewind(self.config, manifest, self.rows)
             from_every_process()
+        elif self._is_resumed and (unused := ", ".join(self._changed())):
+            warnings.warn(f"{self.path} has finished, so it keeps its own {unused}.", stacklevel=2)
         return state
 
     @property
@@ -185,7 +188,8 @@ class Journal:
     def _restored(self) -> TrainState:
         trainer, progress = self._trainer, self.progress
         folder = stored_checkpoints(self.path)[-1]
-        with reading_checkpoint(folder, way_back(self.path)):
+        advice = " It may not fit the new env." if "env" in self._changed() else way_back(self.path)
+        with reading_checkpoint(folder, advice):
             if progress.best_score is not None:
                 self._best = read_archive(folder / AGENTS["best"])
             part = read_own_part(folder, progress.parts, self.config.num_envs)

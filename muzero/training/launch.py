@@ -16,11 +16,11 @@ import jax
 from muzero.agent import Agent
 from muzero.devices import from_every_process, is_lead
 from muzero.environments import playing_envs
-from muzero.training.checkpoints import KEPT
+from muzero.memory import device_memory
+from muzero.training.checkpoints import CHECKPOINTS, KEPT
 from muzero.training.interruption import StopRequest
 from muzero.training.journal import Journal, Run
 from muzero.training.loop import Loop, Watcher
-from muzero.training.memory import device_memory
 from muzero.training.progress import progress_bar
 from muzero.training.run_folder import CONFIG
 from muzero.training.run_writer import Row, check_unused
@@ -59,7 +59,7 @@ def launch(
     if not resumes:
         for path in (home, *folders.values()):
             check_unused(path)
-    _check_disk(trainer, home, len(folders) * (1 if resumes else KEPT + 1))
+    _check_disk(trainer, home, list(folders.values()))
     from_every_process()  # All have looked before the lead writes.
 
     journals: list[Journal] = []
@@ -101,9 +101,11 @@ def _seeds_go_together(trainer: Trainer, seeds: int, choice: bool | None) -> boo
     return choice
 
 
-def _check_disk(trainer: Trainer, home: Path, checkpoints: int) -> None:
+def _check_disk(trainer: Trainer, home: Path, folders: list[Path]) -> None:
     existing = next(path for path in (home, *home.resolve().parents) if path.exists())
-    needed, free = checkpoints * trainer.memory.checkpoint_bytes, shutil.disk_usage(existing).free
+    held = sum(file.stat().st_size for run in folders for file in run.glob(f"{CHECKPOINTS}/*/*"))
+    needed = len(folders) * (KEPT + 1) * trainer.memory.checkpoint_bytes - held
+    free = shutil.disk_usage(existing).free
     if needed > free:
         raise InputError(
             f"Checkpoints need {needed / 1e9:,.3g} GB, and the disk of {home} has "

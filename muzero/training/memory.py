@@ -1,16 +1,15 @@
 """An estimate of a run's memory, from shapes alone, so that a run too large is refused at once."""
 
 import math
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import psutil
 
 from muzero.algorithms import Algorithm
 from muzero.config import Config
 from muzero.devices import Devices
+from muzero.memory import bytes_of, device_memory, host_memory
 from muzero.training.recording import blank_row
 from muzero_envs.base import EnvSpec, Simulator
 from muzero_envs.errors import InputError
@@ -66,18 +65,22 @@ def estimate(
     """`ring_rows` is the length of each environment's ring."""
     row = blank_row(algorithm, spec, config.replay)
     rows, envs = ring_rows * config.num_envs, config.num_envs // devices.count
-    replay, frames = rows * _bytes(row), rows * _bytes(row.observation)
+    replay, frames = rows * bytes_of(row), rows * bytes_of(row.observation)
     weights, representation, unrolled, latent = _network_bytes(algorithm, spec)
     if algorithm.knows_rules and simulator is not None:
-        latent = _bytes(jax.eval_shape(lambda: simulator.reset(jax.random.key(0))[0]))
+        latent = bytes_of(jax.eval_shape(lambda: simulator.reset(jax.random.key(0))[0]))
 
     batch, steps = config.replay.batch_size // devices.count, algorithm.targets.unroll + 1
     roots = max(envs, batch if config.replay.reanalyse else 0)
     tree = (config.search.simulations + 1) * (_NODE_BYTES + latent + 6 * algorithm.num_edges)
-    taken = 4 * envs * config.steps_per_iteration * config.history * _bytes(row)
+    if algorithm.learned.networks.distribution:  # Every node holds its draws.
+        tree += (config.search.simulations + 1) * bytes_of(row.policy)
+    if algorithm.knows_rules:  # The states that a chance node draws, and their comparisons.
+        tree += algorithm.model.outcomes * (latent + algorithm.model.outcomes)
+    taken = 4 * envs * config.steps_per_iteration * config.history * bytes_of(row)
     # The backward pass holds about as much again as the forward pass leaves.
     window = 2 * (representation + steps * unrolled) + 32 * algorithm.targets.window
-    window += steps * config.history * _bytes(row.observation)
+    window += steps * config.history * bytes_of(row.observation)
     others = [
         Need("the networks", _COPIES_OF_WEIGHTS * weights, "network.width or network.channels"),
         Need("the search", roots * (tree + representation), "num_envs or search.simulations"),
@@ -103,22 +106,6 @@ def estimate(
     return Estimate([on_device, *others], host, on_host, on_disk)
 
 
-def device_memory() -> int | None:
-    """In bytes; None for a CPU."""
-    return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
-
-
-def host_memory() -> int:
-    """In bytes: the machine's, or the lower limit that a container or SLURM sets by cgroup v2."""
-    limits, membership = [psutil.virtual_memory().total], Path("/proc/self/cgroup")
-    for line in membership.read_text().splitlines() if membership.exists() else ():
-        group = Path("/sys/fs/cgroup" + line.partition("0::")[2])
-        files = [folder / "memory.max" for folder in (group, *group.parents)]
-        texts = [file.read_text().strip() for file in files if file.exists()]
-        limits += [int(text) for text in texts if text.isdecimal()]
-    return min(limits)
-
-
 def _network_bytes(algorithm: Algorithm, spec: EnvSpec) -> tuple[int, int, int, int]:
     """Of the weights, and for one sample: the representation's layers, the rest's, a latent."""
 
@@ -133,8 +120,9 @@ def _network_bytes(algorithm: Algorithm, spec: EnvSpec) -> tuple[int, int, int, 
     layers = variables["intermediates"]
     own = layers.pop("representation")
     seen = 4 * math.prod(algorithm.input_shape)
-    return _bytes(variables["params"]), seen + _bytes(own), _bytes(layers), _bytes(own["__call__"])
-
-
-def _bytes(tree: Any) -> int:
-    return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
+    return (
+        bytes_of(variables["params"]),
+        seen + bytes_of(own),
+        bytes_of(layers),
+        bytes_of(own["__call__"]),
+    )

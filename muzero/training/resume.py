@@ -18,6 +18,7 @@ from muzero.training.launch import Outputs, launch
 from muzero.training.preparation import prepare
 from muzero.training.run_folder import (
     EXPORTED,
+    SUMMARY,
     check_networks,
     read_manifest,
     read_settings,
@@ -80,7 +81,8 @@ def resume_all(
     started = time.perf_counter()
     use_compilation_cache()
     stored = {path: _stored_config(path, networks) for path in paths}
-    first = stored[paths[0]]
+    # A finished seed has not stored the settings that an earlier resume changed.
+    first = stored[min(paths, key=lambda path: (path / SUMMARY).exists())]
     config = make_config(first, overrides)
     _check_changes(first, config)
     named = make_config({}, overrides).env
@@ -107,6 +109,8 @@ def _stored_config(path: Path, networks: OwnNetworks) -> Config:
 def _check_changes(stored: Config, config: Config) -> None:
     before, after = flatten(stored.model_dump()), flatten(config.model_dump())
     for key, value in before.items():
+        if value != after[key] and key == "search.samples":
+            raise InputError(f"Replay holds {value} draws for each step, so {key} cannot change.")
         if value != after[key] and not {key, key.partition(".")[0]} & set(CHANGEABLE):
             raise InputError(
                 f"The run has {key}={value}, which cannot become {after[key]}. A resumed run can "

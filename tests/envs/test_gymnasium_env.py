@@ -143,7 +143,6 @@ def test_a_batch_encodes_like_its_members(space):
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        ("Pendulum-v1", "must be Discrete"),
         ("CartPol-v1", "nearest is 'CartPole-v1'"),
         ("kuhn_poker", "hidden cards"),
         ("no_such_module:Env-v0", "no_such_module"),

@@ -106,6 +106,10 @@ def test_it_is_chosen_unasked_learns_and_loads(space, goal, more, tmp_path):
     action = muzero.load(tmp_path).act(np.ones(1))
     assert run.config.algorithm == "sampled_muzero" and action in space
     np.testing.assert_allclose(action, goal, atol=0.5)
+    tree = run.agent.tree(np.ones(1))
+    assert str(action) in tree.labels
+    with pytest.raises(muzero.InputError, match="search.samples cannot change"):
+        muzero.resume(tmp_path, ["search.samples=4"], env=lambda: Aim(space, goal))
     diagnosis = muzero.diagnose(run.agent, lambda: Aim(space, goal), steps=5, depth=1)
     assert diagnosis.rewards.errors[1] < 1
 

@@ -67,6 +67,36 @@ def test_many_times_the_cap_in_simulations_still_finds_the_only_reply(uct):
     assert search.principal_variation[0] == 4 and search.simulations > 10 * CAP
 
 
+def test_the_variation_follows_the_proof(uct):
+    search = search_after(uct, 0, 1).run(100_000)
+    turn = after_move(uct.simulator, after_move(uct.simulator, first_turn(uct.simulator), 0)[0], 1)
+    line = search.principal_variation
+    for move in line:
+        assert not turn[2]
+        turn = after_move(uct.simulator, turn[0], move)
+    assert search.value == 1 and turn[1:] == (1, True) and len(line) % 2 == 1
+
+
+def test_ctrl_c_leaves_a_search_that_can_go_on(uct, monkeypatch):
+    def interrupted(*arguments):
+        grow(*arguments)
+        raise KeyboardInterrupt
+
+    search = search_after(uct).run(10)
+    grow = search._grow
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(search, "_grow", interrupted)
+        search.run(50)
+    tree = search.run(100).tree
+    assert tree.visits[tree.parent == 0].sum() == search.simulations and len(by_path(tree)) > 50
+
+
+def test_a_tree_that_cannot_fit_is_refused(uct, monkeypatch):
+    monkeypatch.setattr(anytime, "host_memory", lambda: 1000)
+    with pytest.raises(muzero.InputError, match="Lower max_nodes"):
+        search_after(uct)
+
+
 def test_a_deadline_is_kept_on_a_clock_that_simulations_move(uct, monkeypatch):
     search, calls = search_after(uct), itertools.count()
     clock = lambda: 1e-3 * search._visits + 1e-5 * next(calls)  # noqa: E731

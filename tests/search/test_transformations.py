@@ -166,6 +166,7 @@ def test_chess_at_batch_1024_needs_under_a_quarter_of_mctxs_tree(name):
 
 
 @pytest.mark.parametrize("name", ["puct", "gumbel"])
+@pytest.mark.usefixtures("optimised")
 def test_the_cpu_runs_a_simulation_as_a_few_kernels(name, tmp_path):
     """Fails if a new XLA splits the scalar loops up again, which is ten times slower."""
     batch, simulations = 256, 30

@@ -8,6 +8,8 @@ from tiny import TINY, Cue
 import muzero
 from muzero_envs.probes import EndlessReward, ExtraTurn, TakeAway
 
+pytestmark = pytest.mark.usefixtures("optimised")
+
 QUICK = {
     "num_envs": 16,
     "env_steps": 3200,

@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from muzero.search.edges import AdjustedEdges, Edges, Score
-from muzero.search.variants.base import Scorer, Variant
+from muzero.search.edges import AdjustedEdges, Edge, Edges, Score
+from muzero.search.variants.base import Scorer, Variant, notes_of
 
 
 @jax.tree_util.register_dataclass
@@ -22,7 +22,12 @@ class Chance(Variant):
 
     def score(self, edges: Edges, inner: Scorer) -> Score:
         decision, is_chance = inner(self._of_actions(edges)), edges.node.depth % 2 == 1
-        return lambda edge: jnp.where(is_chance, edge.prior / (edge.visits + 1), decision(edge))
+
+        def share(edge: Edge) -> Array:
+            is_parallel = "under_way" in notes_of(self.rule)
+            return edge.prior / (1 + edge.visits + (is_parallel and edges.note("under_way", edge)))
+
+        return lambda edge: jnp.where(is_chance, share(edge), decision(edge))
 
     def _of_actions(self, edges: Edges) -> Edges:
         return AdjustedEdges(edges, edges.node, num_actions=self.num_actions)
