@@ -55,7 +55,7 @@ class TreeView:
             is_solved = line and np.isfinite(self.exact_q[line[-1]])
             ranks = np.lexsort((-self.visits[children], -proofs if is_solved else 0 * children))
             line.append(best := int(children[ranks[0]]))
-            goes_on = abs(self.discount[best]) > least_discount
+            goes_on = ~(abs(self.discount[best]) <= least_discount)
             children = np.flatnonzero((self.parent == best) & goes_on)
         return line
 
@@ -129,11 +129,16 @@ def _bare(tree: mctx.Tree) -> mctx.Tree:
 
 
 def _mctx_fields(tree: mctx.Tree) -> dict[str, np.ndarray]:
-    edge = tree.parents, tree.action_from_parent
+    def of_edges(array: Any) -> np.ndarray:
+        """The stochastic policy's tree leaves out its outcomes' edges."""
+        found = np.asarray(array, np.float32)[tree.parents, action.clip(0, tree.num_actions - 1)]
+        return np.where(action < tree.num_actions, found, np.nan)
+
+    action = tree.action_from_parent
     floats = {
-        "prior": jax.nn.softmax(tree.children_prior_logits)[edge],
-        "reward": tree.children_rewards[edge],
-        "discount": tree.children_discounts[edge],
+        "prior": of_edges(jax.nn.softmax(tree.children_prior_logits)),
+        "reward": of_edges(tree.children_rewards),
+        "discount": of_edges(tree.children_discounts),
         "raw_value": tree.raw_values,
         "value": tree.node_values,
     }

@@ -7,6 +7,7 @@ from muzero.algorithms import compose, initial_params
 from muzero.config import make_config
 from muzero.learning import losses
 from muzero.learning.batch import Batch
+from muzero.models.learned import LearnedModel
 from muzero.networks.networks import Prediction
 from muzero_envs.base import EnvSpec
 from muzero_envs.spaces import Space
@@ -70,6 +71,8 @@ def test_loss_and_gradients_are_finite_with_a_huge_logit_on_an_illegal_action(pa
 
 def test_the_gradient_is_halved_at_each_step_of_the_dynamics():
     class Identity:
+        imagine = LearnedModel.imagine
+
         def apply(self, params, method, x, action=None):
             return jnp.full((1, 1), params) if method == "represent" else x
 

@@ -116,7 +116,9 @@ def test_it_is_chosen_unasked_learns_and_loads(space, goal, more, tmp_path):
 
 def test_a_very_large_discrete_space_is_sampled_too(tmp_path):
     env = lambda: Aim(gym.spaces.Discrete(6000, start=10), 10)  # noqa: E731
-    run = muzero.train(env, TINY | {"env_steps": 40}, out=tmp_path, progress=False)
+    run = muzero.train(
+        env, TINY | {"env_steps": 40, "reward_clip": 1}, out=tmp_path, progress=False
+    )
     assert run.agent.algorithm.policy_shape == (8, 2)
     assert run.agent.act(np.ones(1), legal=np.arange(6000) == 4321) == 4331
 

@@ -2,10 +2,13 @@
 
 import itertools
 import json
+import re
 
+import numpy as np
 import pytest
 
 import muzero
+from muzero import thinking
 from muzero.search import anytime
 from muzero_envs.pure import after_move, first_turn
 
@@ -52,12 +55,14 @@ def test_a_move_that_was_never_tried_starts_a_new_tree(uct):
 
 def test_a_full_tree_loses_its_least_visited_branches_and_no_visits(uct):
     search = search_after(uct).run(CAP - 1)
-    before, after = by_path(search.tree), by_path(search.run(1).tree)
+    before = by_path(search.tree)
+    search._recycle()
+    after = by_path(search.tree)
     cut = {path[:-1] for path in before.keys() - after.keys()}
     grown = {path[:-1] for path in after.keys() & before.keys() if path}
     assert len(after) <= CAP // 2 + 1
     assert max(before[path][0] for path in cut) <= min(before[path][0] for path in grown)
-    assert all(after[path][0] - before[path][0] in (0, 1) for path in after.keys() & before.keys())
+    assert after.items() <= before.items()
 
 
 def test_many_times_the_cap_in_simulations_still_finds_the_only_reply(uct):
@@ -89,6 +94,17 @@ def test_ctrl_c_leaves_a_search_that_can_go_on(uct, monkeypatch):
         search.run(50)
     tree = search.run(100).tree
     assert tree.visits[tree.parent == 0].sum() == search.simulations and len(by_path(tree)) > 50
+
+
+@pytest.mark.usefixtures("optimised")
+def test_a_simulation_of_one_root_copies_none_of_the_trees_arrays():
+    """Such a copy makes a search's time grow with the square of its size."""
+    agent = muzero.load("uct", env="connect_four")
+    search = search_after(agent)
+    inputs = search._key(), search._tree, np.int32(0), np.int32(1)
+    program = thinking._grown.lower(agent.algorithm, agent.weights, *inputs).compile().as_text()
+    in_loops = program.partition("\nENTRY")[0]
+    assert not re.search(rf"= \w+\[1,{CAP}\b\S* copy\(", in_loops)
 
 
 def test_a_tree_that_cannot_fit_is_refused(uct, monkeypatch):

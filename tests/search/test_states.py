@@ -51,7 +51,9 @@ def test_a_sampler_is_asked_again_only_when_a_node_widens():
     assert search.run(200).proposed == search.scored - 1 == 200
     search.run(2000)
     assert len(search.tree.labels) <= 300 and search.scored > 600
-    assert search.vote(lambda word: word[1]).answer == "a"
+    letters = [final.state[1] for final in search.finals]
+    commonest = max("ab", key=letters.count)
+    assert search.vote(lambda word: word[1]) == (commonest, letters.count(commonest) / len(letters))
 
 
 def test_dead_ends_are_no_answers():

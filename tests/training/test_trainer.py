@@ -9,6 +9,7 @@ from tiny import TINY, iterated
 import muzero
 from muzero.algorithms import compose
 from muzero.learning.learner import Weights
+from muzero.models.base import Model
 from muzero.training.trainer import Trainer
 from muzero_envs.base import Turn
 from muzero_envs.make import make_envs
@@ -65,7 +66,7 @@ def test_the_training_step_lowers_for_accelerators(platform, env, algorithm, mon
 
 
 def test_a_tiny_gap_in_q_is_not_stretched_into_a_confident_policy():
-    class TwoEndings:
+    class TwoEndings(Model):
         """Q is 0 and 1e-6."""
 
         knows_endings = False
