@@ -1,4 +1,4 @@
-# Made by: muzero train minatar_breakout
+# Made by: muzero train, with this file as its target
 # Trained with 8 simulations, and packed by experiments/export_agent.py.
 env: minatar-breakout
 algorithm: gumbel_muzero
