@@ -72,7 +72,7 @@ class LanguageModel:
         self.tokenizer, self.rng = AutoTokenizer.from_pretrained(name), random.Random(0)
         self.model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
         self.prompts = {
-            prompt: self.model(torch.tensor([self.tokens(prompt)])).past_key_values
+            prompt: self.model(torch.tensor([self.tokens(prompt)])).cache
             for prompt in (TO_PROPOSE, TO_JUDGE)
         }
         self.odds = functools.lru_cache(500)(self._odds)
@@ -105,7 +105,7 @@ class LanguageModel:
         import torch
 
         read = copy.deepcopy(self.prompts[prompt])
-        output = self.model(torch.tensor([tokens]), past_key_values=read, logits_to_keep=1)
+        output = self.model(torch.tensor([tokens]), cache=read, logits_to_keep=1)
         return output.logits[0, -1].double().softmax(-1).numpy()
 
 
