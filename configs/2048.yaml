@@ -1,4 +1,4 @@
-# 2048 with Stochastic MuZero, in half an hour on a laptop.
+# 2048 with Stochastic MuZero, sized for a laptop.
 env: "2048"
 algorithm: stochastic_muzero
 env_steps: 2000000

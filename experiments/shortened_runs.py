@@ -8,7 +8,7 @@ import tempfile
 
 import muzero
 import muzero_configs
-from muzero_envs.catalogue import BOARD_GAMES
+from muzero_envs.catalogue import BOARD_GAMES, CHANCE_GAMES
 
 SHORTENED = {
     "env_steps": 48,
@@ -23,7 +23,8 @@ SHORTENED = {
 if __name__ == "__main__":
     for target in sys.argv[1:] or dict.fromkeys([*muzero_configs.presets(), *BOARD_GAMES]):
         config = muzero.make_config(target)
-        for algorithm in (config.algorithm, "gumbel_alphazero")[: 1 + (config.env in BOARD_GAMES)]:
+        has_rules = config.env in BOARD_GAMES + CHANCE_GAMES
+        for algorithm in (config.algorithm, "gumbel_alphazero")[: 1 + has_rules]:
             with tempfile.TemporaryDirectory() as out:
                 settings = SHORTENED | {"algorithm": algorithm}
                 summary = muzero.train(target, settings, out=out, progress=False).summary
