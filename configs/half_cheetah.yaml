@@ -1,4 +1,4 @@
-# MuJoCo's HalfCheetah-v5, with six continuous torques, in ten minutes on a laptop.
+# MuJoCo's HalfCheetah-v5, with six continuous torques, in minutes on a laptop.
 env: HalfCheetah-v5
 algorithm: sampled_muzero
 env_steps: 160000
