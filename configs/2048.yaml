@@ -1,31 +1,34 @@
-# 2048 with Stochastic MuZero, sized for a laptop.
+# 2048 with Stochastic MuZero, in half an hour on a laptop.
 env: "2048"
 algorithm: stochastic_muzero
-env_steps: 2000000
+env_steps: 6000000
 num_envs: 64
-discount: 0.995
+reward_clip: 8              # Or the rare large merges drown what each move changes.
+discount: 0.99
 network:
   torso: mlp
   width: 128
   bins: 61
-  max_return: 10000
+  max_return: 600
   codes: 16
 search:
   rule: gumbel
-  simulations: 4
-  gumbel_scale: 1
+  simulations: 8
+  gumbel_scale: 0.3
   min_q_range: 0.01
   draws: 32
 targets:
   unroll: 1
-  n: 10
-  td_lambda: 0.8
+  n: 5
+  td_lambda: 0.5
   bootstrap: search
 replay:
   capacity: 100000
   ratio: 4
-  symmetries: true
+  symmetries: false         # A small network does better with one corner than with all four.
 loss:
+  turn: 1
+  consistency: 0
   entropy: 0.02
 evaluation:
   episodes: 64
