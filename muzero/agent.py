@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import jax
 import numpy as np
@@ -18,6 +18,7 @@ from muzero.models.base import Params
 from muzero.models.evaluators import RolloutPolicy
 from muzero.models.learned import LearnedModel
 from muzero.networks.own import BUILT_IN, OwnNetworks
+from muzero.search.noise import key_words
 from muzero.search.planners import Plan
 from muzero.search.views import TreeView, view
 from muzero.thinking import Search
@@ -26,8 +27,6 @@ from muzero_envs.errors import InputError
 from muzero_envs.history import push
 from muzero_envs.pure import PureBatch, random_moves
 from muzero_envs.spaces import MASKED_OBSERVATION
-
-_FIXED_KEY = np.zeros(2, np.uint32)
 
 
 class Analysis(NamedTuple):
@@ -74,8 +73,8 @@ class Player(ABC):
         """
         turn = self._read(observation, legal, state)
         self._history = turn.observation
-        action = self.spec.own_action(self.choose(_as_batch(turn)))[0]
-        return int(action) if self.spec.vectors is None else action
+        spec, action = self.spec, self.choose(_as_batch(turn))
+        return spec.own_action(action)[0] if spec.vectors else action.item() + spec.first_action
 
     def _read(self, observation: Any, legal: Any, state: Any) -> Turn:
         """One turn, from the arguments of `act`."""
@@ -92,15 +91,13 @@ class Player(ABC):
         num_actions = self.spec.num_actions
         if legal is None and self.simulator is None:
             legal = getattr(state, "legal_action_mask", None)
-        mask = np.ones(num_actions, bool) if legal is None else np.asarray(legal)
-        if mask.shape != (num_actions,) or not ((mask == 0) | (mask == 1)).all() or not mask.any():
-            raise InputError(f"legal must be a mask of {num_actions} flags with one or more true.")
+        mask = np.ones(num_actions, bool) if legal is None else _as_mask(legal, num_actions)
         if self.config.history > 1:
             stack = (
                 np.tile(encoded, self.config.history) if self._history is None else self._history
             )
             encoded = push(stack, encoded)
-        turn = Turn(encoded, mask != 0, 0)
+        turn = Turn(encoded, mask, 0)
         if self.simulator is not None:
             if state is None:
                 raise InputError(
@@ -163,6 +160,8 @@ class Agent(Player):
         recipe = find_recipe(config.algorithm)
         self.simulator = simulator if recipe.knows_rules else None
         self.algorithm = compose(config, spec, self.simulator, networks, rollout_policy)
+        self._choose = compiled_plan(self.algorithm, "action", Devices())
+        self._without_noise = jax.device_put((np.zeros(2, np.uint32), np.float32(0)))
         # Rollouts need fresh randomness. Otherwise a move depends on the position alone.
         rolls_out = config.search.rollout_weight or not recipe.learns
         self._rng = np.random.default_rng([config.seed, 2]) if rolls_out else None
@@ -183,13 +182,11 @@ class Agent(Player):
         return self.algorithm.learned
 
     def choose(self, turn: Turn) -> np.ndarray:
-        return np.asarray(self.plan(turn).action)
+        return np.asarray(self._call(self._choose, turn).action)
 
     def plan(self, turn: Turn, exploration: np.random.Generator | None = None) -> Plan:
         """Searches a batch of turns. Given a generator, it explores as it does in training."""
-        return plan_turns(
-            self.algorithm, self.weights, turn, exploration or self._rng, exploration is not None
-        )
+        return self._call(compiled_plan(self.algorithm, "targets", Devices()), turn, exploration)
 
     def analyse(self, turn: Turn) -> Analysis:
         plan = self._plan_with_tree(turn)
@@ -231,9 +228,23 @@ class Agent(Player):
         config = make_config(self.config, typed, {"search": settings})
         return type(self)(config, self.spec, self.weights, self.simulator, self.networks, policy)
 
+    def _call(
+        self,
+        search: Callable[..., Plan],
+        turn: Turn,
+        exploration: np.random.Generator | None = None,
+    ) -> Plan:
+        """`search` is a `compiled_plan`."""
+        key, explores = self._without_noise
+        if rng := exploration or self._rng:
+            key, explores = key_words(rng), np.float32(exploration is not None)
+        state = turn.state if self.algorithm.knows_rules else None
+        seen = Turn(turn.observation, turn.legal, None, state)
+        return search(self.weights.for_search, key, seen, explores)
+
     def _plan_with_tree(self, turn: Turn) -> Plan:
         algorithm = self.with_search(backend="native").algorithm
-        plan = jax.device_get(plan_turns(algorithm, self.weights, turn, self._rng, keeps_tree=True))
+        plan = jax.device_get(self._call(compiled_plan(algorithm, "tree", Devices()), turn))
         tree = view(plan.tree)
         if distribution := algorithm.learned.networks.distribution:
             draws = plan.tree.embeddings[0, tree.index[tree.parent[1:]], tree.action[1:]]
@@ -242,23 +253,19 @@ class Agent(Player):
         return plan._replace(tree=tree)
 
 
+def _as_mask(legal: Any, num_actions: int) -> np.ndarray:
+    given = np.asarray(legal)
+    mask = given != 0
+    if mask.shape != (num_actions,) or (given != mask).any() or not mask.any():
+        raise InputError(f"legal must be a mask of {num_actions} flags with one or more true.")
+    return mask
+
+
 def _as_batch(turn: Turn) -> Turn:
-    return jax.tree.map(lambda field: np.asarray(field)[None], turn)
-
-
-def plan_turns(
-    algorithm: Algorithm,
-    weights: Weights,
-    turn: Turn,
-    rng: np.random.Generator | None,
-    explores: bool = False,
-    keeps_tree: bool = False,
-) -> Plan:
-    """One compiled search of a batch of turns, called from the host."""
-    key = _FIXED_KEY if rng is None else rng.integers(2**32, size=2, dtype=np.uint32)
-    state = turn.state if algorithm.knows_rules else None
-    seen = Turn(turn.observation, turn.legal, None, state)
-    return compiled_plan(algorithm, keeps_tree, Devices())(weights, key, seen, np.float32(explores))
+    state = turn.state
+    if state is not None:
+        state = jax.tree.map(lambda field: np.asarray(field)[None], state)
+    return Turn(turn.observation[None], turn.legal[None], np.zeros(1, np.int32), state)
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -267,16 +274,17 @@ def _turn_of(simulator: Simulator, state: Any) -> Turn:
 
 
 @functools.lru_cache(maxsize=32)
-def compiled_plan(algorithm: Algorithm, keeps_tree: bool, devices: Devices) -> Callable[..., Plan]:
-    """Shared by acting and evaluation, so that each batch size compiles once.
+def compiled_plan(
+    algorithm: Algorithm, keeps: Literal["action", "targets", "tree"], devices: Devices
+) -> Callable[..., Plan]:
+    """Shared, so that each batch size compiles once. Each of `keeps` adds to the one before."""
 
-    It takes two words of a key for each device.
-    """
-
-    def plan(weights: Weights, key_words: Array, turn: Turn, exploration: Array) -> Plan:
-        key = jax.random.wrap_key_data(key_words, impl="threefry2x32")
+    def plan(weights: Weights, words: Array, turn: Turn, exploration: Array) -> Plan:
+        key = jax.random.wrap_key_data(words, impl="threefry2x32")
         result = algorithm.plan(weights, key, turn, exploration)
-        if not keeps_tree:
+        if keeps == "action":
+            return Plan._make((result.action, None, None, None))
+        if keeps == "targets":
             return result._replace(tree=None)
         draws = getattr(result.tree.embeddings, "draws", None)
         return result._replace(tree=result.tree._replace(logits=None, embeddings=draws))

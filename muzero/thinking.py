@@ -12,6 +12,7 @@ from muzero.algorithms import Algorithm
 from muzero.learning.learner import Weights
 from muzero.search.anytime import Anytime, check_fits_memory, check_max_nodes, root_visits
 from muzero.search.conclusion import Conclusion, conclude
+from muzero.search.noise import key_words
 from muzero.search.planners import VisitPlanner
 from muzero.search.tree import Tree
 from muzero.search.views import TreeView, view
@@ -114,7 +115,7 @@ class Search(Anytime):
         return int(visits)
 
     def _key(self) -> np.ndarray:
-        return self._rng.integers(2**32, size=2, dtype=np.uint32)
+        return key_words(self._rng)
 
 
 def _planner(algorithm: Algorithm, weights: Weights) -> Any:

@@ -33,6 +33,11 @@ class Weights(NamedTuple):
     target_params: Params
     return_scale: Array  # The running root mean square of the value targets.
 
+    @property
+    def for_search(self) -> "Weights":
+        """Without the target network, as a compiled call pays for each array that it is given."""
+        return Weights(self.params, {}, self.return_scale)
+
 
 class LearnerState(NamedTuple):
     weights: Weights

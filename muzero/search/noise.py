@@ -8,6 +8,7 @@ import math
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from muzero.search.qtransforms import Number
@@ -63,3 +64,8 @@ def dirichlet(key: Array, alpha: Number, legal: Array) -> Array:
 def _uniform(integers: Array, bits: int) -> Array:
     """Uniform on (0, 1), ends excluded."""
     return (integers.astype(jnp.float32) + 0.5) * 2.0**-bits
+
+
+def key_words(rng: np.random.Generator, keys: int = 1) -> np.ndarray:
+    """`[2 · keys]` for calls from the host, where splitting a key would cost a compiled call."""
+    return rng.bit_generator.random_raw(keys).view(np.uint32)

@@ -12,6 +12,7 @@ from muzero.agent import compiled_plan
 from muzero.devices import SHARED, SPLIT, SPLIT_STEPS, Devices, local_part
 from muzero.learning.learner import Weights
 from muzero.learning.replay import Replay
+from muzero.search.noise import key_words
 from muzero.search.planners import Plan
 from muzero.training.recording import Recorder, Report, Transitions
 from muzero_envs.base import HostEnv, Turn
@@ -61,7 +62,7 @@ class HostDriver:
         self._record = jax.jit(record, donate_argnums=0)
         cut = devices.each(recorder.cut, (SPLIT, SHARED, SPLIT), SPLIT)
         self._cut = jax.jit(cut, donate_argnums=0)
-        self.plan = compiled_plan(recorder.algorithm, False, devices)
+        self.plan = compiled_plan(recorder.algorithm, "targets", devices)
 
     def start(self, seed: int) -> Collection:
         seed += jax.process_index()
@@ -100,14 +101,14 @@ class HostDriver:
             self._envs.begin_step(self._begun.action)
         missing = self._recorder.config.steps_per_iteration - steps
         taken += [jax.tree.map(np.zeros_like, taken[0])] * missing
-        stacked = jax.tree.map(lambda *fields: np.stack(fields), *taken)
+        stacked = jax.tree.map(lambda *fields: np.array(fields), *taken)
         replay, report = self._record(replay, weights, self._as_input(stacked, SPLIT_STEPS))
         return Collection(turn), replay, report
 
     def _search(self, weights: Weights, turn: Turn) -> Plan:
-        key = self._rng.integers(2**32, size=2 * self._devices.local_count, dtype=np.uint32)
+        key = key_words(self._rng, self._devices.local_count)
         inputs = self._as_input((key, Turn(turn.observation, turn.legal, None)), SPLIT)
-        return jax.tree.map(local_part, self.plan(weights, *inputs, np.float32(1)))
+        return jax.tree.map(local_part, self.plan(weights.for_search, *inputs, np.float32(1)))
 
     def _as_input(self, tree: Any, layout: Any) -> Any:
         """A compiled function moves its own arguments faster, unless other processes have parts."""

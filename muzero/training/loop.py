@@ -18,7 +18,7 @@ from muzero.training.interruption import StopRequest
 from muzero.training.journal import Journal, Run
 from muzero.training.run_writer import Row
 from muzero.training.trainer import Trainer, TrainState
-from muzero_envs.base import HostEnv
+from muzero_envs.base import HostEnv, Turn
 from muzero_envs.errors import EnvironmentFault, Interrupted
 
 _MOST_METRIC_ROWS = 500
@@ -53,6 +53,10 @@ class Loop:
                 "replay.",
                 stacklevel=4,
             )
+        has_steps_left = self._first.progress.env_steps < trainer.total_steps
+        # Processes on GPUs share the tuning of kernels, so they must compile in one order.
+        if has_steps_left and not self._is_batched and jax.process_count() == 1:
+            trainer.compile_ahead(self._state)
         while True:
             with self._saving_if_the_environment_fails():
                 self._log(watchers)
@@ -109,13 +113,16 @@ class Loop:
             if self._stop.number:
                 raise _CutShort
 
+        def choose(turn: Turn) -> np.ndarray:
+            return np.asarray(agent.plan(turn).action)  # The search that acting has compiled.
+
         episodes, process = agent.config.evaluation.episodes, jax.process_index()
         share = len(range(process, episodes, jax.process_count()))
         seed = np.random.default_rng([agent.config.seed, 1, env_steps, process]).integers(2**31)
         total = math.nan
         with contextlib.suppress(_CutShort):
             envs = self._evaluation_envs
-            total = episode_returns(agent.choose, envs, share, int(seed), check).sum()
+            total = episode_returns(choose, envs, share, int(seed), check).sum()
         return float(from_every_process(total).sum() / episodes)
 
     def _save(self) -> None:

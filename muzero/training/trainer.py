@@ -1,6 +1,7 @@
 """One iteration: collect, reanalyse, then make the updates that the replay ratio asks for."""
 
 from collections.abc import Sequence
+from concurrent.futures import Future
 from typing import Any, NamedTuple
 
 import jax
@@ -9,6 +10,7 @@ import numpy as np
 from jax import Array
 
 from muzero.algorithms import compose, find_recipe, initial_params
+from muzero.compilation import compile_ahead
 from muzero.config import Config
 from muzero.devices import SHARED, SPLIT, Devices
 from muzero.learning.learner import Learner, LearnerState
@@ -101,6 +103,7 @@ class Trainer:
         )
         self.iterate_together = jax.jit(jax.vmap(self.iterate, (0, None)), donate_argnums=0)
         """`iterate` for states `[seeds, ...]` of a pure environment."""
+        self._compiling: list[Future[Any]] = []
 
     def start(self, seed: int) -> TrainState:
         learner_seed, env_seed = (np.random.SeedSequence(seed).generate_state(2) >> 1).tolist()
@@ -108,6 +111,13 @@ class Trainer:
 
     def shapes(self) -> TrainState:
         return TrainState._make((*self._allocate.eval_shape(0), self.driver.shapes()))
+
+    def compile_ahead(self, state: TrainState) -> None:
+        """Has the rest of `iterate` compiled on other cores, while collection compiles on this."""
+        learner, replay, sweep, _ = state
+        self._compiling = [compile_ahead(self.learn, learner, replay, 0, 0.0)]
+        if self.config.replay.reanalyse:
+            self._compiling += [compile_ahead(self.reanalyse, replay, sweep, learner.weights, 0)]
 
     def schedule(self, env_steps: int) -> Schedule:
         """For the iteration that follows `env_steps`."""
@@ -129,6 +139,8 @@ class Trainer:
         collection, replay, report = self.driver.collect(
             collection, replay, learner.weights, schedule.steps
         )
+        while self._compiling:
+            self._compiling.pop().result()
         if self.config.replay.reanalyse:
             replay, sweep = self.reanalyse(replay, sweep, learner.weights, schedule.searches)
         learner, priority, sums = self.learn(learner, replay, schedule.updates, schedule.progress)

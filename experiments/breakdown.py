@@ -1,0 +1,74 @@
+"""Where the seconds of one training run go, as a row of the table in docs/speed.md.
+
+    python experiments/breakdown.py cartpole [key=value ...]
+
+`Python` is what an iteration spends outside calls to compiled code and the environment's own
+`step` and `reset`, logging included. A pure environment steps inside the search's compiled loop,
+so its steps are timed again by themselves, and taken off the search.
+"""
+
+import sys
+import tempfile
+import time
+
+import jax
+import psutil
+from stopwatch import Stopwatch
+
+import muzero
+from muzero.training import journal, loop, trainer
+from muzero_envs import atari, gymnasium_env, pure
+
+STEADY = ("environment", "search", "learning", "Python")
+COLUMNS = ("start-up", "compilation", *STEADY, "evaluation", "saving")
+clock, trainers = Stopwatch(), []
+
+
+class WatchedTrainer(trainer.Trainer):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        trainers.append(self)
+        clock.watch(self, "learn", "learning")
+        clock.watch(self, "reanalyse", "search")
+        if isinstance(self.envs, pure.PureBatch):
+            clock.watch(self.driver, "collect", "search")
+            return
+        clock.watch(self.driver, "plan", "search")
+        clock.watch(self.driver, "_record", "learning")
+        if isinstance(self.envs, gymnasium_env.GymnasiumEnv):
+            clock.watch(self.envs, "_call", "environment")
+        else:
+            clock.watch(atari.AtariEnv, "_finish", "environment")
+
+
+def seconds_of_pure_steps(envs, steps):
+    def step(carry, key):
+        action = pure.random_action(carry[1].legal, jax.random.uniform(key, envs.num_envs))
+        games, _, turn = envs.step(carry[0], action)
+        return (games, turn), None
+
+    keys = jax.random.split(jax.random.key(0), 500)
+    play = jax.jit(lambda: jax.lax.scan(step, envs.reset(keys[0]), keys))
+    jax.block_until_ready(play())
+    start = time.perf_counter()
+    jax.block_until_ready(play())
+    return (time.perf_counter() - start) * steps / (len(keys) * envs.num_envs)
+
+
+if __name__ == "__main__":
+    trainer.Trainer = WatchedTrainer
+    clock.watch(loop.Loop, "run", "Python")
+    clock.watch(loop.Loop, "_evaluate", "evaluation")
+    clock.watch(journal.Journal, "save", "saving")
+    clock.watch(journal.Journal, "finish", "saving")
+    with tempfile.TemporaryDirectory() as out:
+        run = muzero.train(sys.argv[1], sys.argv[2:], out=out, progress=False)
+    total, seconds = time.time() - psutil.Process().create_time(), clock.seconds.copy()
+    seconds["start-up"] = total - seconds.total()
+    steps = run.summary["env_steps"]
+    if isinstance(trainers[0].envs, pure.PureBatch):
+        seconds["environment"] = seconds_of_pure_steps(trainers[0].envs, steps)
+        seconds["search"] -= seconds["environment"]
+    share = seconds["Python"] / sum(seconds[name] for name in STEADY)
+    cells = " | ".join(f"{seconds[name]:.1f}" for name in COLUMNS)
+    print(f"| `{sys.argv[1]}` | {steps:,} | {total:.1f} | {cells} | {share:.1%} |")

@@ -1,0 +1,45 @@
+"""Shares a process's time out among named activities, for the scripts beside this file."""
+
+import collections
+import functools
+import time
+from unittest.mock import patch
+
+import jax
+
+_COMPILING = ("jaxpr_trace_duration", "jaxpr_to_mlir_module_duration", "backend_compile_duration")
+
+
+class Stopwatch:
+    """Each moment counts once: for compilation, or else for the innermost activity."""
+
+    def __init__(self):
+        self.seconds = collections.Counter()
+        self._spans = []  # (start, end) of what has been counted, in order.
+        jax.monitoring.register_event_time_span_listener(self._on_event)
+
+    def timed(self, function, activity):
+        """`function`, which now waits for its results."""
+
+        @functools.wraps(function)
+        def wrapper(*arguments, **options):
+            start = time.time()
+            result = jax.block_until_ready(function(*arguments, **options))
+            self._count(activity, start, time.time())
+            return result
+
+        return wrapper
+
+    def watch(self, owner, name, activity):
+        patch.object(owner, name, self.timed(getattr(owner, name), activity)).start()
+
+    def _on_event(self, event, start, end, **_):
+        if event.endswith(_COMPILING):
+            self._count("compilation", start, end)
+
+    def _count(self, activity, start, end):
+        self.seconds[activity] += end - start
+        while self._spans and self._spans[-1][0] >= start:
+            inner_start, inner_end = self._spans.pop()
+            self.seconds[activity] -= inner_end - inner_start
+        self._spans.append((start, end))
