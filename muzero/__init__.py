@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from muzero.config import Config, make_config
     from muzero.evaluation.arena import arena
     from muzero.evaluation.diagnosis import diagnose
+    from muzero.evaluation.episodes import evaluate
+    from muzero.evaluation.positions import evaluate_positions
     from muzero.evaluation.video import record
     from muzero.learning.losses import LossTerm
     from muzero.learning.targets import n_step_targets
@@ -37,6 +39,8 @@ _HOMES = {
     "check_env": "muzero_envs.check",
     "compare": "muzero.comparison.compare",
     "diagnose": "muzero.evaluation.diagnosis",
+    "evaluate": "muzero.evaluation.episodes",
+    "evaluate_positions": "muzero.evaluation.positions",
     "load": "muzero.training.loading",
     "make_config": "muzero.config",
     "n_step_targets": "muzero.learning.targets",
@@ -61,6 +65,8 @@ __all__ = [
     "check_env",
     "compare",
     "diagnose",
+    "evaluate",
+    "evaluate_positions",
     "load",
     "make_config",
     "n_step_targets",
@@ -80,3 +86,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'muzero' has no attribute '{name}'")
     return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "search"]

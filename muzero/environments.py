@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 
 from muzero.config import Config
-from muzero_envs.atari import AtariProtocol
 from muzero_envs.base import EnvSpec, HostEnv, Simulator
 from muzero_envs.errors import InputError
 from muzero_envs.history import with_history
@@ -15,8 +14,7 @@ from muzero_envs.pure import PureBatch
 def training_envs(config: Config, source: EnvSource) -> HostEnv | PureBatch:
     if config.history > 1 and config.opening_moves:
         raise InputError("Replay cannot rebuild history from opening moves. Set opening_moves=0.")
-    protocol = AtariProtocol(**config.atari.model_dump())
-    envs = make_envs(source, config.num_envs, config.max_episode_steps, protocol)
+    envs = make_envs(source, config.num_envs, config.max_episode_steps, config.atari)
     return with_history(envs, config.history)
 
 
@@ -29,11 +27,19 @@ def look_at(config: Config, source: EnvSource) -> tuple[EnvSpec, Simulator | Non
 
 def own_source(config: Config, env: EnvSource | None) -> EnvSource:
     """`env`, or else the id that an agent was trained on. A stored name never imports a module."""
-    if env is None and (config.env is None or ":" in config.env):
+    if env is not None:
+        return env
+    if config.env is None:
         raise InputError(
-            "This agent was trained on an environment of your own. Pass it again as env=."
+            "This agent was trained on an environment factory. Pass it again as env=, or name an "
+            "environment with --env."
         )
-    return env or str(config.env)
+    if ":" in config.env:
+        raise InputError(
+            f"This agent's environment '{config.env}' would import a module, and a run folder "
+            "never runs code. If you trust it, pass it again as env= or with --env."
+        )
+    return config.env
 
 
 def playing_envs(
@@ -48,9 +54,9 @@ def playing_envs(
 
     Unless `whole_games`, a lost life ends an Atari episode if it did so in training.
     """
-    protocol = AtariProtocol(**config.atari.model_dump())
+    protocol = config.atari
     if whole_games:
-        protocol = protocol._replace(life_loss_terminal=False)
+        protocol = protocol.model_copy(update={"life_loss_terminal": False})
     envs = make_envs(source, count, config.max_episode_steps, protocol, renders)
     if isinstance(envs, HostEnv):
         observations = envs.spec.observations.in_layout_of(spec.observations)

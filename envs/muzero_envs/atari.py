@@ -1,6 +1,6 @@
 """Real Atari, through ale-py's threaded vector environment."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -8,23 +8,10 @@ import numpy as np
 from muzero_envs.base import Batch, EnvSpec, HostEnv, Outcome, Turn
 from muzero_envs.errors import InputError, nearest
 from muzero_envs.gymnasium_env import spread_seed
+from muzero_envs.settings import AtariConfig
 from muzero_envs.spaces import Space
 
 _SCREEN = {"img_height": 210, "img_width": 160, "grayscale": False}
-
-
-class AtariProtocol(NamedTuple):
-    """The `atari` section of docs/configuration.md."""
-
-    screen_size: int = 84
-    grayscale: bool = True
-    frame_skip: int = 4
-    sticky_actions: float | None = None
-    noop_max: int = 30
-    max_frames: int = 108_000
-    full_action_space: bool = False
-    fire_reset: bool = False
-    life_loss_terminal: bool = False
 
 
 class AtariEnv(HostEnv):
@@ -32,7 +19,7 @@ class AtariEnv(HostEnv):
 
     steps_in_background = True
 
-    def __init__(self, env_id: str, num_envs: int, protocol: AtariProtocol, renders: bool = False):
+    def __init__(self, env_id: str, num_envs: int, protocol: AtariConfig, renders: bool = False):
         size = protocol.screen_size
         options = {
             "img_height": size,

@@ -130,3 +130,16 @@ class Simulator(PureEnv):
     def adopt(self, state: Any) -> Any:
         """Our state, from the one that a user passes to `agent.act`."""
         return state
+
+
+def faults_of(spec: EnvSpec, turn: Turn, outcome: Outcome) -> dict[str, Batch]:
+    """By description, where a step gave something that cannot be learned from. NumPy or JAX."""
+    is_finite = spec.observations.is_finite
+    # A terminal observation is never used, so it may be anything.
+    is_sound = is_finite(turn.observation) & (outcome.terminated | is_finite(outcome.observation))
+    faults = {
+        "an observation that is NaN or infinite": ~is_sound,
+        "a reward that is NaN or infinite": ~(abs(outcome.reward) < np.inf),
+        "an action mask with no legal action": ~turn.legal.any(-1),
+    }
+    return {what: where & outcome.happened for what, where in faults.items()}

@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 from muzero_envs.actions import describe_actions
-from muzero_envs.base import HostEnv, Outcome, Turn
+from muzero_envs.base import HostEnv, Outcome, Turn, faults_of
 from muzero_envs.catalogue import is_atari_id
 from muzero_envs.errors import EnvironmentFault, InputError
 from muzero_envs.make import EnvSource, factory_for, make_host_envs, never_repeating
@@ -86,15 +86,8 @@ def _of_play(envs: HostEnv, steps: int) -> Iterator[Finding]:
     rewarded = ended = varied = False
     first: list[np.ndarray] = []
     for step, (turn, outcome) in enumerate(_random_steps(envs, steps), start=1):
-        for what, is_sound in (
-            (
-                "an observation that is NaN or infinite",
-                envs.spec.observations.is_finite(turn.observation).all(),
-            ),
-            ("a reward that is NaN or infinite", np.isfinite(outcome.reward).all()),
-            ("an action mask with no legal action", turn.legal.any(-1)[outcome.happened].all()),
-        ):
-            if not is_sound:
+        for what, where in faults_of(envs.spec, turn, outcome).items():
+            if where.any():
                 raise InputError(f"At step {step:,} it gave {what}.")
         if step <= _REPLAYED_STEPS:
             first.append(turn.observation)

@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium as gym
 
 import muzero_envs.boards  # noqa: F401  Registers their ids.
-from muzero_envs.atari import AtariEnv, AtariProtocol
+from muzero_envs.atari import AtariEnv
 from muzero_envs.base import DEFAULT_EPISODE_LIMIT, HostEnv, PureEnv
 from muzero_envs.catalogue import (
     BOARD_GAMES,
@@ -21,6 +21,7 @@ from muzero_envs.errors import InputError, nearest
 from muzero_envs.gymnasium_env import GymnasiumEnv, vectorise
 from muzero_envs.pettingzoo_env import FromAec, is_pettingzoo, make_pettingzoo
 from muzero_envs.pure import PureBatch, SteppedFromHost
+from muzero_envs.settings import AtariConfig
 
 EnvSource = str | Callable[[], Any]
 """An id, or a function that makes a Gymnasium (vector) environment, an AEC game or a `PureEnv`."""
@@ -34,7 +35,7 @@ def make_envs(
     source: EnvSource,
     num_envs: int,
     episode_limit: int | None = None,
-    atari: AtariProtocol = AtariProtocol(),  # noqa: B008
+    atari: AtariConfig = AtariConfig(),  # noqa: B008
     renders: bool = False,
 ) -> HostEnv | PureBatch:
     """`num_envs` environments; a vector environment brings its own number.
@@ -43,7 +44,7 @@ def make_envs(
     """
     if isinstance(source, str) and is_atari_id(source):
         if episode_limit:
-            atari = atari._replace(max_frames=episode_limit * atari.frame_skip)
+            atari = atari.model_copy(update={"max_frames": episode_limit * atari.frame_skip})
         return AtariEnv(source, num_envs, atari, renders)
     factory = factory_for(source, episode_limit, renders)
     first = factory()

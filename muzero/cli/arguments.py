@@ -81,20 +81,11 @@ def _split_settings(name: str) -> tuple[str, list[str]]:
 
 
 def _stored_env(sources: list[str]) -> str:
+    from muzero.environments import own_source
     from muzero.training.loading import folder_of, is_baseline
     from muzero.training.run_folder import read_settings
 
     trained = [source for source in sources if not is_baseline(source)]
     if not trained:
         raise InputError(f"{sources[0]} needs an environment, such as --env connect_four.")
-    stored = read_settings(folder_of(trained[0]))[0].env
-    if stored is None:
-        raise InputError(
-            f"{trained[0]} was trained on an environment factory. Name an environment with --env."
-        )
-    if ":" in stored:
-        raise InputError(
-            f"{trained[0]} names the environment '{stored}', which would import a module, and a "
-            f"run folder never runs code. If you trust it, add --env {stored}."
-        )
-    return stored
+    return str(own_source(read_settings(folder_of(trained[0]))[0], None))

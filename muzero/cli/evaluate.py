@@ -1,18 +1,14 @@
 """Score an agent on fresh episodes, or on positions with known best moves."""
 
 import argparse
-import contextlib
 import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from muzero.cli import arguments as types
-from muzero_envs.errors import InputError
 
 if TYPE_CHECKING:
     from muzero.agent import Player
-
-_MOST_ENVS = 128
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,13 +42,9 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _on_episodes(agent: "Player", env: str, episodes: int, seed: int) -> tuple[dict[str, Any], str]:
-    from muzero.environments import playing_envs
-    from muzero.evaluation.episodes import episode_returns
+    from muzero.evaluation.episodes import evaluate
 
-    envs = playing_envs(agent.config, agent.spec, env, min(episodes, _MOST_ENVS))
-    with contextlib.closing(envs):
-        agent.check_fits(envs)
-        returns = episode_returns(agent.choose, envs, episodes, seed)
+    returns = evaluate(agent, env, episodes=episodes, seed=seed)
     result = {
         "mean_return": returns.mean(),
         "std_return": returns.std(),
@@ -68,14 +60,8 @@ def _on_episodes(agent: "Player", env: str, episodes: int, seed: int) -> tuple[d
 
 
 def _on_positions(agent: "Player", env: str, path: Path) -> tuple[dict[str, Any], str]:
-    from muzero.evaluation.positions import find_mistakes, read_positions
-    from muzero_envs.make import make_envs
-    from muzero_envs.pure import PureBatch
+    from muzero.evaluation.positions import evaluate_positions
 
-    envs = make_envs(env, 1)
-    if not isinstance(envs, PureBatch) or envs.spec.num_players != 2:
-        raise InputError(f"--positions needs a board game, and {env} is not one. Use --episodes.")
-    agent.check_fits(envs)
-    wrong = find_mistakes(agent.choose, envs.env, read_positions(path, envs.spec.num_actions))
+    wrong = evaluate_positions(agent, path, env)
     result = {"mistake_rate": wrong.mean(), "mistakes": int(wrong.sum()), "positions": len(wrong)}
     return result, f"{wrong.sum():,} mistakes in {len(wrong):,} positions ({wrong.mean():.2%})"

@@ -22,7 +22,9 @@ from muzero.evaluation.arena import make_tables, play_match
 from muzero.evaluation.episodes import episode_returns
 from muzero.evaluation.standings import record
 from muzero.learning.learner import Weights
+from muzero.learning.losses import LossTerm
 from muzero.machine import describe_machine
+from muzero.networks.own import BUILT_IN, OwnNetworks
 from muzero.training.loading import load
 from muzero.training.preparation import prepare
 from muzero.training.run_folder import unused_path
@@ -67,11 +69,14 @@ def compare(
     env: EnvSource | None = None,
     out: str | os.PathLike[str] | None = None,
     progress: bool = True,
+    networks: OwnNetworks = BUILT_IN,
+    loss_terms: Sequence[LossTerm] = (),
 ) -> Comparison:
     """Trains `algorithms` with the same settings, one run after another, and writes a report.
 
     Args:
-        target: as for `train`, and so are `overrides`, `env` and `progress`.
+        target: as for `train`, and so are `overrides`, `env`, `progress`, `networks` and
+            `loss_terms`.
         algorithms: their names.
         seeds: how many, counted from the config's.
         games: behind each measurement; episodes, with one player.
@@ -85,7 +90,8 @@ def compare(
     if not names or len(set(names)) < len(names):
         raise InputError("Name each algorithm once, such as muzero,alphazero.")
     check_seed_count(seeds)
-    configs = {name: _checked_config(target, overrides, env, name, seeds) for name in names}
+    own: dict[str, Any] = {"env": env, "networks": networks, "loss_terms": loss_terms}
+    configs = {name: _checked_config(target, overrides, name, seeds, **own) for name in names}
     first = configs[names[0]]
     source = env or str(first.env)
     path = user_path(out) if out else default_folder(target, first, "comparison")
@@ -111,7 +117,9 @@ def compare(
             for name, config in configs.items():
                 if progress:
                     print(f"{name}, seed {seed}", file=sys.stderr)
-                stages = _train(config, env, seed, path / f"{name}-seed{seed}", progress)
+                stages = _train(
+                    config, seed, out=path / f"{name}-seed{seed}", progress=progress, **own
+                )
                 finals[name] = stages[-1][1]
                 runs.append({"algorithm": name, "seed": seed, **_measure(stages, yardstick)})
             matches += _cross_play(finals, yardstick, seed) if is_duel else []
@@ -130,7 +138,7 @@ def compare(
 
 
 def _checked_config(
-    target: Target, overrides: Overrides, env: EnvSource | None, name: str, seeds: int
+    target: Target, overrides: Overrides, name: str, seeds: int, env: EnvSource | None, **parts: Any
 ) -> Config:
     # Symmetries are knowledge of the rules, so an algorithm that claims none goes without.
     own = {"algorithm": name} | (
@@ -138,30 +146,23 @@ def _checked_config(
     )
     chosen = {"env": env} if isinstance(env, str) else {}
     config = make_config(target, overrides, chosen, own)
-    with prepare(config, (), env, config.seed + seeds - 1) as (trainer, _):
+    with prepare(config, (), env, config.seed + seeds - 1, **parts) as (trainer, _):
         return make_config(trainer.config, {"seed": config.seed})
 
 
 Stage = tuple[dict[str, Any], Agent]
 
 
-def _train(
-    config: Config, env: EnvSource | None, seed: int, out: Path, progress: bool
-) -> list[Stage]:
+def _train(config: Config, seed: int, **options: Any) -> list[Stage]:
     """The agent before training and at each evaluation. It is measured later, off the clock."""
     stages: list[Stage] = []
     agent = train(
-        config,
-        env=env,
-        seed=seed,
-        out=out,
-        progress=progress,
-        on_evaluation=lambda row, agent: stages.append((row, agent)),
+        config, seed=seed, on_evaluation=lambda row, agent: stages.append((row, agent)), **options
     ).agent
     # New networks predict a uniform policy and a value of 0, whatever their seed.
     params = jax.jit(initial_params, static_argnums=(0, 1))(agent.algorithm, agent.spec, seed)
     weights = Weights(params, params, agent.weights.return_scale)
-    untrained = Agent(agent.config, agent.spec, weights, agent.simulator)
+    untrained = Agent(agent.config, agent.spec, weights, agent.simulator, agent.networks)
     return [({"env_steps": 0, "seconds": 0.0}, untrained), *stages]
 
 

@@ -12,7 +12,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 import muzero_configs
-from muzero.config.schema import Config, Section
+from muzero.config.schema import Config
 from muzero_envs.base import EnvSpec
 from muzero_envs.catalogue import (
     BOARD_GAMES,
@@ -26,6 +26,7 @@ from muzero_envs.catalogue import (
     is_pettingzoo_id,
 )
 from muzero_envs.errors import InputError, nearest
+from muzero_envs.settings import Section
 
 Target = str | os.PathLike[str] | Config | Mapping[str, Any]
 Overrides = Sequence[str] | Mapping[str, Any]
@@ -72,6 +73,8 @@ def for_spec(config: Config, spec: EnvSpec) -> Config:
         defaults = _read_defaults("images")
     if spec.vectors is not None or spec.num_actions > MOST_LISTED_ACTIONS:
         defaults |= _read_defaults("sampled")
+    if config.algorithm == "stochastic_muzero":
+        defaults |= _read_defaults("stochastic")
     return validate(defaults | _read_target(config)) if defaults else config
 
 

@@ -1,29 +1,10 @@
 """Every setting, with its default and its limits. docs/configuration.md explains each one."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
-
-def _not_a_flag(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("expected a number")
-    return value
-
-
-def _lower_case(value: Any) -> Any:
-    return value.lower() if isinstance(value, str) else value
-
-
-Int = Annotated[int, BeforeValidator(_not_a_flag)]
-Float = Annotated[float, BeforeValidator(_not_a_flag)]
-AnyCase = BeforeValidator(_lower_case)
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
-    )
+from muzero_envs.settings import AnyCase, AtariConfig, Float, Int, Section
 
 
 class NetworkConfig(Section):
@@ -151,18 +132,6 @@ class CheckpointConfig(Section):
     count: Int = Field(20, ge=1, le=100_000)
     minutes: Float = Field(30.0, gt=0)
     resumable: bool = True
-
-
-class AtariConfig(Section):
-    screen_size: Int = Field(84, ge=8, le=210)
-    grayscale: bool = True
-    frame_skip: Int = Field(4, ge=1, le=64)
-    sticky_actions: Float | None = Field(None, ge=0, le=1)
-    noop_max: Int = Field(30, ge=0, le=1000)
-    max_frames: Int = Field(108_000, ge=1, le=10**9)
-    full_action_space: bool = False
-    fire_reset: bool = False
-    life_loss_terminal: bool = False
 
 
 class Config(Section):

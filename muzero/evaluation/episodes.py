@@ -1,15 +1,34 @@
 """The returns of whole episodes. In a two-player game the opponent moves at random."""
 
+import contextlib
 from collections.abc import Callable
 
 import numpy as np
 
-from muzero_envs.base import HostEnv, Outcome, Turn
-from muzero_envs.errors import TrainingError
+from muzero.agent import Player
+from muzero.environments import own_source, playing_envs
+from muzero_envs.base import HostEnv, Outcome, Turn, faults_of
+from muzero_envs.errors import InputError, TrainingError
+from muzero_envs.make import EnvSource
 from muzero_envs.pure import random_action
 
 Policy = Callable[[Turn], np.ndarray]
 """Chooses actions `[E]`, counted from 0."""
+MOST_EPISODES = 10**7
+_MOST_ENVS = 128
+
+
+def evaluate(
+    agent: Player, env: EnvSource | None = None, *, episodes: int = 100, seed: int = 0
+) -> np.ndarray:
+    """`[episodes]` returns with no exploration, in an id or a factory; by default the agent's."""
+    if not (isinstance(episodes, int | np.integer) and 1 <= episodes <= MOST_EPISODES):
+        raise InputError(f"episodes must be a whole number from 1 to {MOST_EPISODES:,}.")
+    source = own_source(agent.config, env)
+    envs = playing_envs(agent.config, agent.spec, source, min(episodes, _MOST_ENVS))
+    with contextlib.closing(envs):
+        agent.check_fits(envs)
+        return episode_returns(agent.choose, envs, episodes, seed)
 
 
 def episode_returns(
@@ -36,12 +55,10 @@ def episode_returns(
         action = policy(turn)
         if not ours.all():
             action = np.where(ours, action, random_action(turn.legal, draws))
-        is_sound = envs.spec.observations.is_finite(turn.observation) & turn.legal.any(-1)
-        outcome, turn = envs.step(action)
-        if (outcome.happened & ~(is_sound & np.isfinite(outcome.reward))).any():
-            raise TrainingError(
-                "In evaluation, the environment gave NaN, infinity or a mask with no legal action."
-            )
+        before, (outcome, turn) = turn, envs.step(action)
+        for what, where in faults_of(envs.spec, before, outcome).items():
+            if where.any():
+                raise TrainingError(f"In evaluation, the environment gave {what}.")
         if watch is not None:
             watch(outcome)
         running += np.where(ours, outcome.reward, -outcome.reward)

@@ -4,15 +4,21 @@ A line holds the moves played from the start, a space, then every move that keep
 Each move is one digit.
 """
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 
 import jax
 import numpy as np
 
+from muzero.agent import Player
+from muzero.config.loading import user_path
+from muzero.environments import own_source
 from muzero.evaluation.episodes import Policy
 from muzero_envs.base import PureEnv, Turn
 from muzero_envs.errors import InputError
+from muzero_envs.make import EnvSource, make_envs
+from muzero_envs.pure import PureBatch
 
 MOST_FILE_BYTES = 64 * 2**20
 _BATCH = 256
@@ -22,6 +28,18 @@ class Position(NamedTuple):
     where: str  # The file and line, for messages.
     moves: list[int]
     best: list[int]
+
+
+def evaluate_positions(
+    agent: Player, file: str | os.PathLike[str], env: EnvSource | None = None
+) -> np.ndarray:
+    """`[positions]` whether each of a file's is a mistake. The game is by default the agent's."""
+    envs = make_envs(own_source(agent.config, env), 1)
+    if not isinstance(envs, PureBatch) or envs.spec.num_players != 2:
+        raise InputError("Positions need a board game for two. Score other agents on episodes.")
+    agent.check_fits(envs)
+    positions = read_positions(user_path(file), envs.spec.num_actions)
+    return find_mistakes(agent.choose, envs.env, positions)
 
 
 def read_positions(path: Path, num_actions: int) -> list[Position]:

@@ -43,9 +43,7 @@ class Tally:
 
     def add_steps(self, report: Report, first_step: int) -> None:
         """`first_step` is the number of environment steps before the report."""
-        found = [
-            (np.flatnonzero(where & report.happened), what) for what, where in report.faults.items()
-        ]
+        found = [(np.flatnonzero(where), what) for what, where in report.faults.items()]
         if faults := [(int(where[0]), what) for where, what in found if where.size]:
             offset, what = min(faults)
             raise TrainingError(f"The environment gave {what} at step {first_step + offset + 1:,}.")

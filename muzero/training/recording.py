@@ -14,7 +14,7 @@ from muzero.learning.learner import Weights
 from muzero.learning.replay import Replay, Row
 from muzero.models.learned import on_all_steps
 from muzero.search.planners import Plan
-from muzero_envs.base import EnvSpec, Outcome, Turn
+from muzero_envs.base import EnvSpec, Outcome, Turn, faults_of
 
 
 class Transitions(NamedTuple):
@@ -78,18 +78,9 @@ class Recorder:
         keep = interleave(outcome.happened, outcome.happened & truncated)
         replay = replay.append(jax.tree.map(interleave, acted, final), keep)
 
-        # A terminal observation is never used, so it may be anything.
-        is_finite = self.spec.observations.is_finite
-        is_sound = is_finite(turn.observation) & (
-            outcome.terminated | is_finite(outcome.observation)
-        )
-        faults = {
-            "an observation that is NaN or infinite": ~is_sound,
-            "a reward that is NaN or infinite": ~jnp.isfinite(outcome.reward),
-            "an action mask with no legal action": ~turn.legal.any(-1),
-        }
+        faults = faults_of(self.spec, turn, outcome)
         if self.algorithm.learned.assumes_alternation:
-            stays = (outcome.player == turn.player) & ~outcome.terminated
+            stays = (outcome.player == turn.player) & ~outcome.terminated & outcome.happened
             faults["a second move in a row, which loss.turn=0 rules out,"] = stays
         reward = jnp.where(turn.player == 0, outcome.reward, -outcome.reward)
         return replay, Report(reward, outcome.game_over, outcome.happened, faults)

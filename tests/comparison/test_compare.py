@@ -1,5 +1,6 @@
 import json
 
+import flax.linen as nn
 import pytest
 from tiny import TINY
 
@@ -7,15 +8,24 @@ import muzero
 from muzero.comparison import compare as comparing
 
 
+class Flat(nn.Module):
+    @nn.compact
+    def __call__(self, board):
+        return nn.Dense(8, name="flat")(board.reshape(len(board), -1))
+
+
 def test_a_comparison_is_matched_and_its_report_holds_its_results(tmp_path, monkeypatch):
     monkeypatch.setattr(comparing, "BUDGETS", (4,))
     settings = muzero.make_config("tic_tac_toe", TINY, "replay.symmetries=true")
     opponent = muzero.load("random", env="tic_tac_toe")
-    options = dict(seeds=2, games=8, opponent=opponent, out=tmp_path, progress=False)
+    own = dict(networks=muzero.OwnNetworks(Flat()))
+    options = dict(seeds=2, games=8, opponent=opponent, out=tmp_path, progress=False, **own)
     results = muzero.compare(settings, ["muzero", "alphazero"], **options).results
     assert results == json.loads((tmp_path / "results.json").read_text())
 
-    learned, given = (muzero.load(tmp_path / f"{name}-seed1").config for name in results["configs"])
+    agents = [muzero.load(tmp_path / f"{name}-seed1", **own) for name in results["configs"]]
+    assert all("flat" in agent.params["params"]["representation"] for agent in agents)
+    learned, given = (agent.config for agent in agents)
     assert given.replay.symmetries and not learned.replay.symmetries
     assert muzero.make_config(learned, "algorithm=alphazero", "replay.symmetries=true") == given
     assert [[p["env_steps"] for p in run["curve"]] for run in results["runs"]] == [

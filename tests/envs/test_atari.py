@@ -6,12 +6,13 @@ from imageio_ffmpeg import read_frames
 from tiny import TINY
 
 from muzero import InputError, make_config, train
-from muzero_envs.atari import AtariEnv, AtariProtocol
+from muzero_envs.atari import AtariEnv
+from muzero_envs.settings import AtariConfig
 
 
 def played(steps, in_background=False, **protocol):
     rng, outcomes = np.random.default_rng(0), []
-    with contextlib.closing(AtariEnv("ALE/SpaceInvaders-v5", 1, AtariProtocol(**protocol))) as envs:
+    with contextlib.closing(AtariEnv("ALE/SpaceInvaders-v5", 1, AtariConfig(**protocol))) as envs:
         envs.reset(0)
         for _ in range(steps):
             action = rng.integers(6, size=1)
@@ -47,11 +48,11 @@ def test_a_cut_game_keeps_its_true_last_frame():
 
 def test_a_mistyped_game_names_the_nearest():
     with pytest.raises(InputError, match="ALE/Pong-v5"):
-        AtariEnv("ALE/pong-v5", 1, AtariProtocol())
+        AtariEnv("ALE/pong-v5", 1, AtariConfig())
 
 
 def test_atari100k_sets_every_protocol_key_itself():
-    assert make_config("atari100k").atari.model_fields_set == set(AtariProtocol._fields)
+    assert make_config("atari100k").atari.model_fields_set == set(AtariConfig._fields)
 
 
 def test_efficientzero_trains_on_pixels_and_is_filmed(muzero, tmp_path):

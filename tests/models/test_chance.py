@@ -64,7 +64,7 @@ def test_stochastic_muzero_learns_both_sides_of_the_coin(tmp_path):
         "env_steps=8000",
         "search.simulations=8",
     ]
-    settings += ["discount=1", "loss.turn=1", "network.width=32", "network.max_return=2"]
+    settings += ["discount=1", "network.width=32", "network.max_return=2"]
     settings += ["network.bins=21", "targets.unroll=2", "targets.n=2", "evaluation.count=1"]
     run = muzero.train(Coin, settings, out=tmp_path, progress=False)
     tree = run.agent.with_search(rule="puct", simulations=200).tree(START)

@@ -1,0 +1,38 @@
+"""The base of every section of a config, and the one section that an adapter reads itself."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("expected a number")
+    return value
+
+
+def _lower_case(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+Int = Annotated[int, BeforeValidator(_not_a_flag)]
+Float = Annotated[float, BeforeValidator(_not_a_flag)]
+AnyCase = BeforeValidator(_lower_case)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+class AtariConfig(Section):
+    screen_size: Int = Field(84, ge=8, le=210)
+    grayscale: bool = True
+    frame_skip: Int = Field(4, ge=1, le=64)
+    sticky_actions: Float | None = Field(None, ge=0, le=1)
+    noop_max: Int = Field(30, ge=0, le=1000)
+    max_frames: Int = Field(108_000, ge=1, le=10**9)
+    full_action_space: bool = False
+    fire_reset: bool = False
+    life_loss_terminal: bool = False
