@@ -2,16 +2,16 @@
 
 import contextlib
 import math
-import os
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import jax
 import numpy as np
 
 from muzero.devices import local_part
+from muzero.training.run_folder import replacing
 from muzero_envs.errors import InputError
 
 Arrays = dict[str, np.ndarray]
@@ -67,17 +67,6 @@ def read_archive(path: Path) -> Arrays:
         raise ValueError(f"{path.name} is missing or cut short")
     with np.load(path, allow_pickle=False) as archive:
         return dict(archive)
-
-
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes `path`'s place once it is whole and on the disk."""
-    draft = path.with_name(f".{path.name}.draft")
-    with draft.open("wb") as file:
-        yield file
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
 
 
 @contextlib.contextmanager

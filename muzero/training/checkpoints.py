@@ -13,8 +13,9 @@ import numpy as np
 import pydantic
 
 from muzero.devices import is_lead
-from muzero.training.archives import Arrays, read_archive, replacing, write_archive
+from muzero.training.archives import Arrays, read_archive, write_archive
 from muzero.training.metrics import TallyState
+from muzero.training.run_folder import replacing
 from muzero_envs.errors import TrainingError
 
 CHECKPOINTS, PROGRESS, SHARED_STATE = "checkpoints", "progress.json", "shared.npz"

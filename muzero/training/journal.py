@@ -28,7 +28,6 @@ from muzero.training.checkpoints import (
 )
 from muzero.training.metrics import Tally
 from muzero.training.run_folder import (
-    AGENTS,
     CONFIG,
     METRICS,
     SUMMARY,
@@ -40,6 +39,7 @@ from muzero.training.run_folder import (
 )
 from muzero.training.run_writer import Row, RunWriter
 from muzero.training.snapshots import restore_snapshot, take_snapshot
+from muzero.training.stored_agents import AGENTS
 from muzero.training.trainer import Trainer, TrainState
 from muzero_envs.base import HostEnv
 from muzero_envs.errors import InputError, TrainingError

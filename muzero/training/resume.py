@@ -19,11 +19,11 @@ from muzero.training.preparation import prepare
 from muzero.training.run_folder import (
     EXPORTED,
     SUMMARY,
-    check_networks,
     read_manifest,
     read_settings,
     seed_folders,
 )
+from muzero.training.stored_agents import check_networks
 from muzero.training.trainer import Trainer
 from muzero_envs.errors import InputError
 from muzero_envs.make import EnvSource

@@ -10,7 +10,7 @@ import pytest
 
 import muzero
 from muzero.training.loop import Loop
-from muzero.training.run_folder import export
+from muzero.training.stored_agents import export
 
 
 def test_what_a_run_folder_holds(cartpole_run):
