@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from muzero.cli import main
+from muzero import make_config
+from muzero.cli import main, parse
 from muzero.config.loading import setting_keys
 from muzero.config.schema import Config
 
@@ -35,6 +36,24 @@ def test_transcripts_are_what_the_command_prints(transcript, capsys):
     command, _, output = transcript.partition("\n")
     assert main(shlex.split(command.removeprefix("$ muzero"))) == 0
     assert capsys.readouterr().out.split() == output.split()
+
+
+@pytest.mark.parametrize("script", blocks("bash"))
+def test_commands_that_are_too_long_to_run_have_valid_options_and_settings(script):
+    for command in re.findall(r"^ *(?:srun )?muzero (.*)", script, re.MULTILINE):
+        name, arguments = parse(shlex.split(command, comments=True))
+        if name in ("train", "compare"):
+            assert make_config(arguments.target, arguments.overrides).env
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
 def test_the_reference_lists_every_key_with_its_default():

@@ -56,7 +56,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     with warnings.catch_warnings():
         warnings.showwarning = _show_warning
         try:
-            _run(list(sys.argv[1:] if argv is None else argv))
+            name, arguments = parse(sys.argv[1:] if argv is None else argv)
+            _COMMANDS[name].run(arguments)
         except Interrupted as error:  # Every process gets here, so they can leave together.
             print(f"muzero: {error}", file=sys.stderr)
             return 128 + error.signal
@@ -80,7 +81,8 @@ def _fail(message: str, status: int) -> int:
     return status
 
 
-def _run(argv: list[str]) -> None:
+def parse(argv: Sequence[str]) -> tuple[str, argparse.Namespace]:
+    """The command's name and its arguments."""
     parser = _Parser(prog="muzero", description="Train and evaluate MuZero agents.")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, module in _COMMANDS.items():
@@ -97,7 +99,7 @@ def _run(argv: list[str]) -> None:
     if unknown:
         options = re.findall(r"--[\w-]+", command.format_help())
         raise InputError(f"Unknown argument '{unknown[0]}'. {nearest(unknown[0], options)}")
-    _COMMANDS[name].run(arguments)
+    return name, arguments
 
 
 def _join_negative_numbers(argv: list[str]) -> list[str]:
