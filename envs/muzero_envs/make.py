@@ -109,7 +109,10 @@ def factory_for(
             f"'{env_id}' must be an importable module and an id, as in my_envs:Maze-v0."
         )
     if ":" not in env_id and env_id not in gym.registry:
-        raise InputError(f"Unknown environment '{env_id}'. {nearest(env_id, known_ids())}")
+        raise InputError(
+            f"Unknown environment '{env_id}'. {nearest(env_id, known_ids())} "
+            f"If a module of yours registers it, name it as module:{env_id}."
+        )
 
     def make() -> gym.Env:
         build = functools.partial(gym.make, env_id, episode_limit, disable_env_checker=True)

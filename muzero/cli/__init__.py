@@ -9,6 +9,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 from muzero.cli import (
@@ -57,6 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         warnings.showwarning = _show_warning
         try:
             name, arguments = parse(sys.argv[1:] if argv is None else argv)
+            _find_own_modules(arguments)
             _COMMANDS[name].run(arguments)
         except Interrupted as error:  # Every process gets here, so they can leave together.
             print(f"muzero: {error}", file=sys.stderr)
@@ -100,6 +102,19 @@ def parse(argv: Sequence[str]) -> tuple[str, argparse.Namespace]:
         options = re.findall(r"--[\w-]+", command.format_help())
         raise InputError(f"Unknown argument '{unknown[0]}'. {nearest(unknown[0], options)}")
     return name, arguments
+
+
+def _find_own_modules(arguments: argparse.Namespace) -> None:
+    """Lets a typed `module:Id` name a module in the working folder, as it can under `python`."""
+    given = vars(arguments)
+    settings = [text.partition("=") for text in given.get("overrides", ())]
+    ids = [
+        given.get("env"),
+        given.get("target"),
+        *(v for k, _, v in settings if k.lower() == "env"),
+    ]
+    if any(":" in str(name) for name in ids):
+        sys.path.append(str(Path.cwd()))
 
 
 def _join_negative_numbers(argv: list[str]) -> list[str]:

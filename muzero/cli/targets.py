@@ -12,7 +12,16 @@ if TYPE_CHECKING:
     from muzero.evaluation.explain import Sum
 
 _LONGEST_SUM = 1000
-_TYPED_ONLY = ("rewards", "bootstrap", "values", "terminated", "players", "discount", "td_lambda")
+_TYPED_ONLY = (
+    "rewards",
+    "bootstrap",
+    "values",
+    "terminated",
+    "truncated",
+    "players",
+    "discount",
+    "td_lambda",
+)
 _RUN_ONLY = ("step", "imagined", "env", "best")
 
 
@@ -35,7 +44,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     end.add_argument(
         "--values", type=_numbers, metavar="V,V,...", help="each state's value, the first's too"
     )
-    typed.add_argument("--terminated", action="store_true", help="the last reward ends the episode")
+    ending = typed.add_mutually_exclusive_group()
+    ending.add_argument(
+        "--terminated", action="store_true", help="the last reward ends the episode"
+    )
+    ending.add_argument(
+        "--truncated", action="store_true", help="a time limit cuts it there, so the sum bootstraps"
+    )
     typed.add_argument(
         "--players", type=_words, metavar="A,B,...", help="who is to move in each state"
     )
@@ -77,7 +92,7 @@ def _of_numbers(arguments: argparse.Namespace) -> "Sum":
     if arguments.values is None and (n < count or td_lambda != 1):
         raise InputError("A shorter --n and --td-lambda need every state's value: give --values.")
     if arguments.values is None and arguments.bootstrap is None and not arguments.terminated:
-        raise InputError("Say how the sum ends: --bootstrap V, --values or --terminated.")
+        raise InputError("Give the last value, by --bootstrap V or --values, unless --terminated.")
     values = arguments.values or [0.0] * count + [arguments.bootstrap or 0.0]
     players = arguments.players or ["A"] * (count + 1)
     for name, given in (("values", values), ("players", players)):

@@ -63,7 +63,8 @@ def print_result(result: Any) -> None:
         each = ", ".join(f"{score:.4g}" for score in summary["eval_returns"])
         score = f"Final returns {each}: interquartile mean {summary['iqm']:.4g}"
         if summary["interval"]:
-            score += " (95% interval {:.4g} to {:.4g})".format(*summary["interval"])
+            caveat = ", too narrow with so few seeds" * (len(summary["seeds"]) < 5)
+            score += " (95% interval {:.4g} to {:.4g}{})".format(*summary["interval"], caveat)
     else:
         episodes = result.config.evaluation.episodes
         score = f"Final return {summary['eval_return']:.4g} over {episodes} episodes"

@@ -1,6 +1,7 @@
 """`muzero.plot`: curves from several run folders. Runs that differ only in seed share a curve."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -73,8 +74,7 @@ def _grouped(runs: Sequence[Folder]) -> dict[str, list[Rows]]:
         label = ", ".join(f"{key}={own[key]}" for key in varied)
         if not 0 < len(varied) <= _MOST_KEYS_IN_LABEL:
             label = str(folders[settings.index(own)])
-        # A factory's environment has no name, and one seed twice means that something else differs.
-        if (label, seed) in taken:
+        if (label, seed) in taken:  # One seed twice means that something else differs.
             label = str(folder)
         taken.add((label, seed))
         groups[label].append(rows)
@@ -85,9 +85,12 @@ def _settings(folder: Path, rows: Rows) -> dict[str, Any]:
     """The config, and what the folder knows of the parts that came from Python."""
     settings = flatten(read_settings(folder)[0].model_dump())
     terms = {name.removeprefix("loss/") for row in rows for name in row if name.startswith("loss/")}
+    # A factory has no name, so only folders that are named alike can be taken to share one.
+    but_for_seed = re.sub(rf"(?<!\d)0*{settings['seed']}(?=\D*$)", "*", str(folder))
     return settings | {
-        "own networks": "+".join(read_manifest(folder).own_networks) or None,
-        "own losses": "+".join(sorted(t for t in terms if f"loss.{t}" not in settings)) or None,
+        "env": settings["env"] or but_for_seed,
+        "own networks": "+".join(read_manifest(folder).own_networks) or "none",
+        "own losses": "+".join(sorted(t for t in terms if f"loss.{t}" not in settings)) or "none",
     }
 
 

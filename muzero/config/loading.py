@@ -148,7 +148,8 @@ def _read_target(target: Target) -> Settings:
     if not (is_known or ":" in name or is_pettingzoo_id(name) or is_atari_id(name)):
         choices = [*ids, *presets]
         raise InputError(
-            f"'{name}' is not a preset, a YAML file or an environment. {nearest(name, choices)}"
+            f"'{name}' is not a preset, a YAML file or an environment. {nearest(name, choices)} "
+            f"If a module of yours registers it, name it as module:{name}."
         )
     return {"env": name}
 

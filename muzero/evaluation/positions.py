@@ -36,7 +36,7 @@ def evaluate_positions(
     """`[positions]` whether each of a file's is a mistake. The game is by default the agent's."""
     envs = make_envs(own_source(agent.config, env), 1)
     if not isinstance(envs, PureBatch) or envs.spec.num_players != 2:
-        raise InputError("Positions need a board game for two. Score other agents on episodes.")
+        raise InputError("A position file needs a board game for two. Use episodes for others.")
     agent.check_fits(envs)
     positions = read_positions(user_path(file), envs.spec.num_actions)
     return find_mistakes(agent.choose, envs.env, positions)

@@ -60,6 +60,7 @@ def n_step_targets(
         ids = np.sort(np.atleast_1d(players))
         if ((ids[..., 1:] != ids[..., :-1]).sum(-1) > 1).any():
             raise InputError("Games have one or two players, but players names more.")
+        players = np.atleast_1d(players) != ids[..., :1]  # Any two names will do.
 
     rewards = jnp.asarray(rewards)
     if rewards.ndim == 0:

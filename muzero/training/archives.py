@@ -17,6 +17,10 @@ from muzero_envs.errors import InputError
 Arrays = dict[str, np.ndarray]
 
 
+class _Misfit(Exception):
+    """An archive passed its checksums, and holds other arrays than those asked for."""
+
+
 def to_arrays(tree: Any) -> Arrays:
     """Copies of this process's part of each leaf, by its path in the tree."""
     return {
@@ -28,11 +32,11 @@ def to_arrays(tree: Any) -> Arrays:
 def from_arrays(arrays: Arrays, shapes: Any) -> Any:
     """Undoes `to_arrays` and the packing of flags. Leaves must fit those of the tree `shapes`."""
     if extra := arrays.keys() - {_name(path) for path, _ in jax.tree.leaves_with_path(shapes)}:
-        raise ValueError(f"it also holds {min(extra)}")
+        raise _Misfit(f"it also holds {min(extra)}")
 
     def leaf(path: Any, like: Any) -> Any:
         if _name(path) not in arrays:
-            raise ValueError(f"it lacks {_name(path)}")
+            raise _Misfit(f"it lacks {_name(path)}")
         array: Any = arrays[_name(path)]
         if _is_key(like):
             array = jax.random.wrap_key_data(array)
@@ -42,7 +46,7 @@ def from_arrays(arrays: Arrays, shapes: Any) -> Any:
         elif array.dtype.kind == "V":  # NumPy stores bfloat16 as plain bytes.
             array = array.view(like.dtype)
         if (array.shape, array.dtype) != (like.shape, like.dtype):
-            raise ValueError(
+            raise _Misfit(
                 f"{_name(path)} is {array.dtype}{list(array.shape)}, "
                 f"not {like.dtype}{list(like.shape)}"
             )
@@ -75,6 +79,11 @@ def reading_checkpoint(source: Path, advice: str = "") -> Iterator[None]:
         yield
     except MemoryError:
         raise
+    except _Misfit as error:
+        raise InputError(
+            f"The checkpoint {source} is whole, but does not fit: {error}. It needs the "
+            "config.yaml that it was trained with, and an env and networks= of the same shapes."
+        ) from error
     except Exception as error:  # Zip, NumPy, JSON and Orbax share no error type.
         reason = str(error).strip().partition("\n")[0][:200].rstrip(".")
         raise InputError(

@@ -188,8 +188,7 @@ class Journal:
     def _restored(self) -> TrainState:
         trainer, progress = self._trainer, self.progress
         folder = stored_checkpoints(self.path)[-1]
-        advice = " It may not fit the new env." if "env" in self._changed() else way_back(self.path)
-        with reading_checkpoint(folder, advice):
+        with reading_checkpoint(folder, way_back(self.path)):
             if progress.best_score is not None:
                 self._best = read_archive(folder / AGENTS["best"])
             part = read_own_part(folder, progress.parts, self.config.num_envs)

@@ -22,7 +22,7 @@ from muzero.training.interruption import StopRequest
 from muzero.training.journal import Journal, Run
 from muzero.training.loop import Loop, Watcher
 from muzero.training.progress import progress_bar
-from muzero.training.run_folder import CONFIG
+from muzero.training.run_folder import CONFIG, read_manifest
 from muzero.training.run_writer import Row, check_unused
 from muzero.training.sinks import tensorboard_sink, wandb_sink
 from muzero.training.trainer import Trainer
@@ -175,6 +175,11 @@ def _explaining(home: Path, journals: list[Journal], resumes: bool) -> Iterator[
 
 def _way_on(home: Path, journals: list[Journal]) -> str:
     first = journals[0] if journals else None
-    if first and first.config.checkpoint.resumable and (first.path / CONFIG).exists():
-        return f" To go on: muzero resume {shlex.quote(str(home))}"
-    return ""
+    if not (first and first.config.checkpoint.resumable and (first.path / CONFIG).exists()):
+        return ""
+    env, manifest = first.config.env, read_manifest(first.path)
+    if env is None or manifest.own_networks or manifest.own_loss_terms:
+        function = "resume" if home == first.path else "resume_seeds"
+        return f" To go on: muzero.{function}({str(home)!r}), with your own parts passed again."
+    command = ["muzero", "resume", str(home), *["--env", env] * (":" in env)]
+    return f" To go on: {shlex.join(command)}"

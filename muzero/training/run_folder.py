@@ -92,6 +92,8 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 
 
 def read_manifest(path: Path) -> Manifest:
+    if seeds := seed_folders(path):
+        raise InputError(f"{path} holds {len(seeds)} seeds. Name one, such as {seeds[0]}.")
     if not (path / MANIFEST).is_file():
         runs = [
             str(found.parent)

@@ -180,6 +180,17 @@ def test_eval_refuses_what_does_not_fit(muzero, cartpole_run, tmp_path):
     assert "this" not in sys.modules
 
 
+def test_a_typed_module_may_be_in_the_working_folder(muzero, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [folder for folder in sys.path if folder])
+    (tmp_path / "my_cart.py").write_text(
+        "import gymnasium as gym\ngym.register('MyCart-v0', gym.spec('CartPole-v1').entry_point)"
+    )
+    assert "module:MyCart-v0" in muzero("check", "MyCart-v0", status=2).err
+    assert str(tmp_path) not in sys.path
+    assert "can be trained on" in muzero("check", "my_cart:MyCart-v0", "--steps", 50).out
+
+
 def test_list_does_not_wait_for_jax():
     code = "import sys; from muzero.cli import main; main(['list']); print('jax' in sys.modules)"
     out = subprocess.run(

@@ -15,10 +15,12 @@ from muzero.evaluation.explain import imagined_sum
 from muzero.evaluation.trajectory import Episode
 
 
-def fake_run(source, path, seed, simulations, returns):
+def fake_run(source, path, seed, simulations, returns, env="CartPole-v1"):
     path.mkdir()
     shutil.copy(source / "run.json", path)
-    (path / "config.yaml").write_text(f"seed: {seed}\nsearch: {{simulations: {simulations}}}")
+    (path / "config.yaml").write_text(
+        json.dumps({"env": env, "seed": seed, "search": {"simulations": simulations}})
+    )
     rows = [{"env_steps": steps, "eval_return": value} for steps, value in returns.items()]
     (path / "metrics.jsonl").write_text("".join(json.dumps(r) + "\n" for r in rows) + '{"env_st')
     return path
@@ -37,6 +39,15 @@ def test_seeds_share_a_curve_over_the_steps_that_all_reached(cartpole_run, tmp_p
         "search.simulations=16": [1, 7],
         str(tmp_path / "d"): [3, 4],
     }
+
+
+def test_runs_on_factories_share_a_curve_only_if_they_are_named_alike(cartpole_run, tmp_path):
+    runs = [
+        fake_run(cartpole_run.path, tmp_path / name, seed, 8, {0: seed}, env=None)
+        for seed, name in enumerate(["maze-0", "maze-1", "corridor"])
+    ]
+    lines = plot(runs, metrics=["eval_return"]).axes[0].lines
+    assert [line.get_ydata().tolist() for line in lines] == [[0.5], [2]]
 
 
 def test_plot_and_diagnose_write_pictures(muzero, cartpole_run, tmp_path):

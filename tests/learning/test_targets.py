@@ -103,3 +103,8 @@ def test_each_game_in_a_batch_may_number_its_players_differently():
 def test_bad_input(changes, message):
     with pytest.raises(ValueError, match=message):
         muzero.n_step_targets(**dict(rewards=[1, 2], values=[0, 0, 0], discount=0.5, n=2) | changes)
+
+
+def test_players_may_have_any_two_names():
+    targets = muzero.n_step_targets([0, 1], [0, 0, 0.5], discount=1.0, n=2, players=list("ABA"))
+    assert targets.tolist() == [-0.5, 0.5]

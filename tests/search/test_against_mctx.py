@@ -117,3 +117,7 @@ def test_a_root_without_a_legal_action_gives_action_0_and_no_nan():
     )
     np.testing.assert_array_equal(ours.action, 0)
     np.testing.assert_allclose(ours.action_weights, theirs.action_weights)
+
+
+def test_every_name_of_mctx_is_there():
+    assert set(mctx.__all__) <= set(muzero.search.__all__)

@@ -21,6 +21,10 @@ def test_the_tutorial_learns_its_own_loss_and_loads_again(tmp_path, monkeypatch)
     chex.assert_trees_all_equal(names["agent"].params, run.agent.params)
     with pytest.raises(muzero.InputError, match="own representation and dynamics and auxiliary"):
         muzero.load(run.path)
+    changed = muzero.OwnNetworks(nn.Dense(64), names["GatedDynamics"](), auxiliary=nn.Dense(1))
+    with pytest.raises(muzero.InputError, match="is whole, but does not fit") as refusal:
+        muzero.load(run.path, networks=changed)
+    assert "remove" not in str(refusal.value)
 
 
 class Shrinks(nn.Module):

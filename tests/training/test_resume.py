@@ -74,7 +74,7 @@ def test_signals_save_and_exit_and_nothing_is_lost_or_recompiled(tmp_path, monke
 
     monkeypatch.setattr(Loop, "_iterate", iterate_and_signal)
     path = tmp_path / "cut"
-    with pytest.raises(KeyboardInterrupt, match="step 160. To go on: muzero resume"):
+    with pytest.raises(KeyboardInterrupt, match="step 160. To go on: muzero.resume.*own parts"):
         muzero.train(config, env=TakeAway, out=path, progress=False)
     with pytest.raises(KeyboardInterrupt, match="step 224") as stopped:
         muzero.resume(path, env=TakeAway, progress=False)
