@@ -1,4 +1,4 @@
-"""Where the seconds of one training run go, as a row of the table in docs/speed.md.
+"""Where the seconds of one training run go, with nothing compiled before, as a table's row.
 
     python experiments/breakdown.py cartpole [key=value ...]
 
@@ -17,7 +17,7 @@ from stopwatch import Stopwatch
 
 import muzero
 from muzero.training import journal, loop, trainer
-from muzero_envs import atari, gymnasium_env, pure
+from muzero_envs import gymnasium_env, pure
 
 STEADY = ("environment", "search", "learning", "Python")
 COLUMNS = ("start-up", "compilation", *STEADY, "evaluation", "saving")
@@ -38,7 +38,13 @@ class WatchedTrainer(trainer.Trainer):
         if isinstance(self.envs, gymnasium_env.GymnasiumEnv):
             clock.watch(self.envs, "_call", "environment")
         else:
-            clock.watch(atari.AtariEnv, "_finish", "environment")
+            clock.watch(self.envs, "_finish", "environment")
+            clock.watch(self.envs, "begin_step", "environment")
+
+    def compile_ahead(self, state):
+        super().compile_ahead(state)
+        for future in self._compiling:
+            clock.watch(future, "result", "compilation")
 
 
 def seconds_of_pure_steps(envs, steps):
@@ -56,6 +62,7 @@ def seconds_of_pure_steps(envs, steps):
 
 
 if __name__ == "__main__":
+    jax.config.update("jax_enable_compilation_cache", False)
     trainer.Trainer = WatchedTrainer
     clock.watch(loop.Loop, "run", "Python")
     clock.watch(loop.Loop, "_evaluate", "evaluation")

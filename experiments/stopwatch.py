@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import threading
 import time
 from unittest.mock import patch
 
@@ -11,7 +12,7 @@ _COMPILING = ("jaxpr_trace_duration", "jaxpr_to_mlir_module_duration", "backend_
 
 
 class Stopwatch:
-    """Each moment counts once: for compilation, or else for the innermost activity."""
+    """Each moment of the main thread counts once: for compilation, or else for the innermost activity."""
 
     def __init__(self):
         self.seconds = collections.Counter()
@@ -34,7 +35,7 @@ class Stopwatch:
         patch.object(owner, name, self.timed(getattr(owner, name), activity)).start()
 
     def _on_event(self, event, start, end, **_):
-        if event.endswith(_COMPILING):
+        if event.endswith(_COMPILING) and threading.current_thread() is threading.main_thread():
             self._count("compilation", start, end)
 
     def _count(self, activity, start, end):

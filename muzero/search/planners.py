@@ -20,6 +20,7 @@ from muzero.search.qtransforms import CompletedQ, Number, QTransform
 from muzero.search.rules import Gumbel, Rule
 from muzero.search.tree import Tree, masked_logits, plant
 from muzero.search.variants.base import notes_of
+from muzero.search.varying import varying
 
 _TINY = float(jnp.finfo(jnp.float32).tiny)
 
@@ -154,6 +155,7 @@ def improved_value(policy: Array, edges: StackedEdges) -> Array:
 def sample_by_temperature(key: Array, policy: Array, temperature: Number) -> Array:
     """Draws actions `[B]` in proportion to policy^(1/T). An action of weight 0 is never drawn."""
     logits = jnp.log(policy / policy.max(-1, keepdims=True)) / jnp.maximum(temperature, _TINY)
+    key = varying(key, like=policy)
     return jax.random.categorical(key, jnp.where(policy > 0, logits, -jnp.inf)).astype(jnp.int32)
 
 

@@ -52,7 +52,7 @@ def test_a_mistyped_game_names_the_nearest():
 
 
 def test_atari100k_sets_every_protocol_key_itself():
-    assert make_config("atari100k").atari.model_fields_set == set(AtariConfig._fields)
+    assert make_config("atari100k").atari.model_fields_set == set(AtariConfig.model_fields)
 
 
 def test_efficientzero_trains_on_pixels_and_is_filmed(muzero, tmp_path):

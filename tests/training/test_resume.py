@@ -73,7 +73,7 @@ def test_signals_save_and_exit_and_nothing_is_lost_or_recompiled(tmp_path, monke
         iterate(loop)
 
     monkeypatch.setattr(Loop, "_iterate", iterate_and_signal)
-    path = tmp_path / "cut"
+    path, handler = tmp_path / "cut", signal.getsignal(signal.SIGINT)
     with pytest.raises(KeyboardInterrupt, match="step 160. To go on: muzero.resume.*own parts"):
         muzero.train(config, env=TakeAway, out=path, progress=False)
     with pytest.raises(KeyboardInterrupt, match="step 224") as stopped:
@@ -83,7 +83,7 @@ def test_signals_save_and_exit_and_nothing_is_lost_or_recompiled(tmp_path, monke
     assert_same_run(path, whole.path)
     last = trainers[-1]
     assert {f._cache_size() for f in (last.learn, last.reanalyse, last.driver.collect)} == {1}
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is handler
 
 
 def test_a_run_killed_before_its_first_checkpoint_starts_again(cartpole_run, tmp_path):
@@ -170,7 +170,7 @@ def test_a_stored_name_never_imports_a_module(cartpole_run, tmp_path):
     run = shutil.copytree(cartpole_run.path, tmp_path / "run")
     config = run / "config.yaml"
     config.write_text(config.read_text().replace("CartPole-v1", "this:Env-v0"))
-    with pytest.raises(muzero.InputError, match="Pass it again as env="):
+    with pytest.raises(muzero.InputError, match="pass it again as env="):
         muzero.resume(run)
     assert "this" not in sys.modules
 
