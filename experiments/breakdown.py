@@ -17,10 +17,15 @@ from stopwatch import Stopwatch
 
 import muzero
 from muzero.training import journal, loop, trainer
-from muzero_envs import gymnasium_env, pure
+from muzero_envs import atari, gymnasium_env, pure
 
 STEADY = ("environment", "search", "learning", "Python")
 COLUMNS = ("start-up", "compilation", *STEADY, "evaluation", "saving")
+ENVIRONMENT_CALLS = (
+    (gymnasium_env.GymnasiumEnv, "_call"),
+    (atari.AtariEnv, "begin_step"),
+    (atari.AtariEnv, "_finish"),
+)
 clock, trainers = Stopwatch(), []
 
 
@@ -28,21 +33,16 @@ class WatchedTrainer(trainer.Trainer):
     def __init__(self, *arguments):
         super().__init__(*arguments)
         trainers.append(self)
-        clock.watch(self, "learn", "learning")
-        clock.watch(self, "reanalyse", "search")
         if isinstance(self.envs, pure.PureBatch):
             clock.watch(self.driver, "collect", "search")
             return
         clock.watch(self.driver, "plan", "search")
         clock.watch(self.driver, "_record", "learning")
-        if isinstance(self.envs, gymnasium_env.GymnasiumEnv):
-            clock.watch(self.envs, "_call", "environment")
-        else:
-            clock.watch(self.envs, "_finish", "environment")
-            clock.watch(self.envs, "begin_step", "environment")
 
     def compile_ahead(self, state):
         super().compile_ahead(state)
+        clock.watch(self, "learn", "learning")
+        clock.watch(self, "reanalyse", "search")
         for future in self._compiling:
             clock.watch(future, "result", "compilation")
 
@@ -64,8 +64,10 @@ def seconds_of_pure_steps(envs, steps):
 if __name__ == "__main__":
     jax.config.update("jax_enable_compilation_cache", False)
     trainer.Trainer = WatchedTrainer
+    for owner, name in ENVIRONMENT_CALLS:
+        clock.watch(owner, name, "environment")
     clock.watch(loop.Loop, "run", "Python")
-    clock.watch(loop.Loop, "_evaluate", "evaluation")
+    clock.watch(loop.Loop, "_evaluate", "evaluation", whole=True)
     clock.watch(journal.Journal, "save", "saving")
     clock.watch(journal.Journal, "finish", "saving")
     with tempfile.TemporaryDirectory() as out:

@@ -4,7 +4,6 @@ import collections
 import functools
 import threading
 import time
-from unittest.mock import patch
 
 import jax
 
@@ -12,27 +11,29 @@ _COMPILING = ("jaxpr_trace_duration", "jaxpr_to_mlir_module_duration", "backend_
 
 
 class Stopwatch:
-    """Each moment of the main thread counts once: for compilation, or else for the innermost activity."""
+    """Each moment of the main thread counts once: for compilation, or the innermost activity."""
 
     def __init__(self):
         self.seconds = collections.Counter()
+        self._is_in_whole = False
         self._spans = []  # (start, end) of what has been counted, in order.
         jax.monitoring.register_event_time_span_listener(self._on_event)
 
-    def timed(self, function, activity):
-        """`function`, which now waits for its results."""
+    def watch(self, owner, name, activity, whole=False):
+        """The method now waits for its results. If `whole`, only compilation is taken out of it."""
+        function = getattr(owner, name)
 
         @functools.wraps(function)
         def wrapper(*arguments, **options):
-            start = time.time()
+            if self._is_in_whole:
+                return function(*arguments, **options)
+            start, self._is_in_whole = time.time(), whole
             result = jax.block_until_ready(function(*arguments, **options))
+            self._is_in_whole = False
             self._count(activity, start, time.time())
             return result
 
-        return wrapper
-
-    def watch(self, owner, name, activity):
-        patch.object(owner, name, self.timed(getattr(owner, name), activity)).start()
+        setattr(owner, name, wrapper)
 
     def _on_event(self, event, start, end, **_):
         if event.endswith(_COMPILING) and threading.current_thread() is threading.main_thread():
