@@ -160,7 +160,6 @@ class Agent(Player):
         recipe = find_recipe(config.algorithm)
         self.simulator = simulator if recipe.knows_rules else None
         self.algorithm = compose(config, spec, self.simulator, networks, rollout_policy)
-        self._choose = compiled_plan(self.algorithm, "action", Devices())
         self._without_noise = jax.device_put((np.zeros(2, np.uint32), np.float32(0)))
         # Rollouts need fresh randomness. Otherwise a move depends on the position alone.
         rolls_out = config.search.rollout_weight or not recipe.learns
@@ -227,6 +226,14 @@ class Agent(Player):
         typed = [f"search.{text.strip().removeprefix('search.')}" for text in overrides]
         config = make_config(self.config, typed, {"search": settings})
         return type(self)(config, self.spec, self.weights, self.simulator, self.networks, policy)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """For `pickle`, which cannot send a compiled function to another process."""
+        return {name: value for name, value in vars(self).items() if name != "_choose"}
+
+    @functools.cached_property
+    def _choose(self) -> Callable[..., Plan]:
+        return compiled_plan(self.algorithm, "action", Devices())
 
     def _call(
         self,

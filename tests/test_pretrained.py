@@ -1,3 +1,4 @@
+import pickle
 from pathlib import Path
 
 import jax
@@ -80,3 +81,10 @@ def test_alphazero_acts_from_a_pgx_state():
 def test_connect_four_agents_play_well(name):
     agent, positions = muzero.load(f"pretrained:{name}"), read_positions(POSITIONS, 7)[::8]
     assert find_mistakes(agent.choose, make_pgx("connect_four"), positions).mean() < 0.25
+
+
+def test_an_agent_that_has_acted_can_be_sent_to_another_process():
+    agent = muzero.load("pretrained:tic_tac_toe-muzero")
+    board = pgx.make("tic_tac_toe").init(jax.random.key(0)).observation
+    move = agent.act(board)
+    assert pickle.loads(pickle.dumps(agent)).act(board) == move
