@@ -12,5 +12,4 @@ augmentation:
   shift: 4
   intensity: 0.05
 loss:
-  value: 0.25
   consistency: 2
