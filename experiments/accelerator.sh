@@ -9,6 +9,7 @@ mkdir -p "$out"
 python -c "import jax; assert jax.default_backend() != 'cpu', 'JAX finds no accelerator'"
 python -m muzero bench --suite large --json > "$out/bench.json"
 python experiments/halving.py | tee "$out/halving.md"
+python experiments/breakdown.py minatar_breakout env_steps=100000 | tee "$out/breakdown.md"
 python experiments/seeds_speed.py | tee "$out/seeds.txt"
 for preset in cartpole tic_tac_toe minatar_breakout atari_small; do
     python experiments/train_preset.py "$preset" --results "$out/training.jsonl"

@@ -14,6 +14,7 @@ import timeit
 import jax
 import numpy as np
 import pgx
+from jax.experimental.compilation_cache import compilation_cache
 
 import muzero
 from muzero_envs.base import Turn
@@ -96,6 +97,7 @@ def first_and_later(function):
 
 if __name__ == "__main__":
     jax.config.update("jax_enable_compilation_cache", False)
+    compilation_cache.reset_cache()  # JAX decides at its first compilation, which is past.
     print("| Function | First, ms | Later | 10x, first | 10x, later |\n" + "|---" * 5 + "|")
     for name, make in FUNCTIONS.items():
         times = [1000 * seconds for n in (1, 10) for seconds in first_and_later(make(n))]
