@@ -64,7 +64,8 @@ def print_result(result: Any) -> None:
         score = f"Final returns {each}: interquartile mean {summary['iqm']:.4g}"
         if summary["interval"]:
             caveat = ", too narrow with so few seeds" * (len(summary["seeds"]) < 5)
-            score += " (95% interval {:.4g} to {:.4g}{})".format(*summary["interval"], caveat)
+            low, high = summary["interval"]
+            score += f" (95% interval {low:.4g} to {high:.4g}{caveat})"
     else:
         episodes = result.config.evaluation.episodes
         score = f"Final return {summary['eval_return']:.4g} over {episodes} episodes"
