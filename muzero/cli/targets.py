@@ -92,7 +92,9 @@ def _of_numbers(arguments: argparse.Namespace) -> "Sum":
     if arguments.values is None and (n < count or td_lambda != 1):
         raise InputError("A shorter --n and --td-lambda need every state's value: give --values.")
     if arguments.values is None and arguments.bootstrap is None and not arguments.terminated:
-        raise InputError("Give the last value, by --bootstrap V or --values, unless --terminated.")
+        raise InputError(
+            "Say how the sum ends: --terminated, or a value by --bootstrap or --values."
+        )
     values = arguments.values or [0.0] * count + [arguments.bootstrap or 0.0]
     players = arguments.players or ["A"] * (count + 1)
     for name, given in (("values", values), ("players", players)):
