@@ -11,7 +11,10 @@ from muzero_envs.make import EnvSource, make_envs, on_host
 from muzero_envs.pure import PureBatch
 
 
-def training_envs(config: Config, source: EnvSource) -> HostEnv | PureBatch:
+def training_envs(
+    config: Config, source: EnvSource, stored: EnvSpec | None = None
+) -> HostEnv | PureBatch:
+    """`stored` is the spec of a run that is resumed."""
     if config.history > 1 and config.opening_moves:
         raise InputError("Replay cannot rebuild history from opening moves. Set opening_moves=0.")
     envs = make_envs(source, config.num_envs, config.max_episode_steps, config.atari)

@@ -82,9 +82,13 @@ class PureBatch:
 
 
 def random_action(legal: Batch, draw: Batch) -> Batch:
-    """A uniform legal action `[...]`, from masks `[..., A]` and uniform draws in [0, 1)."""
-    rank = legal.cumsum(-1)
-    return (rank > draw[..., None] * rank[..., -1:]).argmax(-1)
+    """An action `[...]` for each uniform draw in [0, 1), by masks or odds `[..., A]`.
+
+    An action whose odds are 0 is never drawn. A compiled sum of floats may rise or fall over zeros,
+    so only the sums at the other actions count.
+    """
+    rank = legal.cumsum(-1) * (legal > 0)
+    return ((rank >= draw[..., None] * rank.max(-1, keepdims=True)) & (legal > 0)).argmax(-1)
 
 
 def random_moves(spec: EnvSpec, legal: np.ndarray, rng: np.random.Generator) -> np.ndarray:

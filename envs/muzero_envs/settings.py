@@ -1,4 +1,4 @@
-"""The base of every section of a config, and the one section that an adapter reads itself."""
+"""The base of every section of a config, and the settings that the adapters read."""
 
 from typing import Annotated, Any
 
@@ -36,3 +36,10 @@ class AtariConfig(Section):
     full_action_space: bool = False
     fire_reset: bool = False
     life_loss_terminal: bool = False
+
+
+class EnvSettings(Section):
+    """The top-level keys that say which environment it is, and how to read it."""
+
+    env: str | None = None  # None where a factory supplies the environment.
+    max_episode_steps: Int | None = Field(None, ge=1, le=10**9)

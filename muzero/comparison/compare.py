@@ -11,7 +11,7 @@ from typing import Any
 
 import jax
 
-from muzero.agent import Agent, Player
+from muzero.agent import Agent
 from muzero.algorithms import find_recipe, initial_params
 from muzero.comparison.report import write_report
 from muzero.comparison.seeds import check_seed_count
@@ -25,6 +25,7 @@ from muzero.learning.learner import Weights
 from muzero.learning.losses import LossTerm
 from muzero.machine import describe_machine
 from muzero.networks.own import BUILT_IN, OwnNetworks
+from muzero.player import Player
 from muzero.training.loading import load
 from muzero.training.preparation import prepare
 from muzero.training.run_folder import unused_path

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
 
-from muzero_envs.settings import AnyCase, AtariConfig, Float, Int, Section
+from muzero_envs.settings import AnyCase, AtariConfig, EnvSettings, Float, Int, Section
 
 
 class NetworkConfig(Section):
@@ -23,6 +23,7 @@ class NetworkConfig(Section):
     dtype: Annotated[Literal["float32", "bfloat16"], AnyCase] = "float32"
     bins: Int = Field(101, ge=2, le=10_001)
     max_return: Float | None = Field(None, gt=0, le=1e12)
+    value_mean: Annotated[Literal["return", "transformed"], AnyCase] = "return"
     projection: Int = Field(0, ge=0, le=16_384)
     codes: Int = Field(32, ge=2, le=4096)
     lstm_width: Int = Field(64, ge=1, le=16_384)
@@ -134,14 +135,12 @@ class CheckpointConfig(Section):
     resumable: bool = True
 
 
-class Config(Section):
-    env: str | None = None  # None where a factory supplies the environment.
+class Config(EnvSettings):
     algorithm: Annotated[str, AnyCase] = "gumbel_muzero"
     seed: Int = Field(0, ge=0, lt=2**31)
     env_steps: Int = Field(100_000, ge=1, le=10**13)
     num_envs: Int = Field(16, ge=1, le=2**20)
     steps_per_iteration: Int = Field(8, ge=1, le=100_000)
-    max_episode_steps: Int | None = Field(None, ge=1, le=10**9)
     opening_moves: Int = Field(0, ge=0, le=1000)
     history: Int = Field(1, ge=1, le=256)
     reward_clip: Float | None = Field(None, gt=0)

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 import jax
 import numpy as np
 
-from muzero.agent import Player
 from muzero.evaluation.standings import Standings
+from muzero.player import Player
 from muzero_envs.base import HostEnv, Turn
 from muzero_envs.errors import InputError
 from muzero_envs.make import EnvSource, make_host_envs

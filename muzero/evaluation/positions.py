@@ -11,10 +11,10 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from muzero.agent import Player
 from muzero.config.loading import user_path
 from muzero.environments import own_source
 from muzero.evaluation.episodes import Policy
+from muzero.player import Player
 from muzero_envs.base import PureEnv, Turn
 from muzero_envs.errors import InputError
 from muzero_envs.make import EnvSource, make_envs

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 
-from muzero.agent import Player
 from muzero.environments import own_source, playing_envs
 from muzero.evaluation.episodes import episode_returns
 from muzero.evaluation.plots import output_path
+from muzero.player import Player
 from muzero_envs.base import HostEnv, Outcome, Turn
 from muzero_envs.errors import InputError
 from muzero_envs.make import EnvSource

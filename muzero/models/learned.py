@@ -33,10 +33,11 @@ class LearnedModel(Model):
 
     def support(self, params: Params) -> Support:
         config = self.networks.config
+        averages_transformed = config.value_mean == "transformed"
         if config.max_return is not None:
-            return Support(config.bins, config.max_return)
+            return Support(config.bins, config.max_return, 1.0, averages_transformed)
         limit = automatic_limit(abs(self.signed_discount))
-        return Support(config.bins, limit, params[STATISTICS][REWARD_UNIT])
+        return Support(config.bins, limit, params[STATISTICS][REWARD_UNIT], averages_transformed)
 
     def with_statistics_of(self, params: Params, observation: Array, rewards: Array) -> Params:
         """`params`, with the running statistics moved by `observation` `[B, ...]` and `rewards`."""

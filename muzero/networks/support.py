@@ -1,7 +1,7 @@
 """Scalars as categorical distributions, through MuZero's invertible transform (appendix F)."""
 
-import math
 from dataclasses import dataclass
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -13,19 +13,19 @@ EPSILON = 0.001
 _HEADROOM = 8
 
 
-def transform(x: Array) -> Array:
+def transform(x: Any) -> Any:
     """h(x) = sign(x)·(√(|x| + 1) - 1) + ε·x, in a form that does not cancel near 0."""
-    return x / (jnp.sqrt(jnp.abs(x) + 1) + 1) + EPSILON * x
+    return x / ((abs(x) + 1) ** 0.5 + 1) + EPSILON * x
 
 
-def inverse_transform(y: Array) -> Array:
+def inverse_transform(y: Any) -> Any:
     """h⁻¹(y) = sign(y)·u·(u + 2), where u = √(|x| + 1) - 1 solves ε·u² + (1 + 2ε)·u = |y|.
 
     The paper's form subtracts nearly equal numbers, and loses about 1e-4 in float32.
     """
     b = 1 + 2 * EPSILON
-    u = 2 * y / (b + jnp.sqrt(b * b + 4 * EPSILON * jnp.abs(y)))
-    return u * (jnp.abs(u) + 2)
+    u = 2 * y / (b + (b * b + 4 * EPSILON * abs(y)) ** 0.5)
+    return u * (abs(u) + 2)
 
 
 @dataclass(frozen=True)
@@ -33,35 +33,44 @@ class Support:
     """`bins` points, evenly spaced in h(x), that cover x from -limit to limit.
 
     x counts in `unit`s of reward. A unit of 0 stands for a task that has paid nothing yet.
+
+    A distribution stands for its mean, Σ pᵢ·xᵢ. With `averages_transformed` it stands for the
+    paper's h⁻¹(Σ pᵢ·h(xᵢ)), which counts rare large outcomes for less than they are worth.
     """
 
     bins: int
     limit: float
     unit: Array | float = 1.0
+    averages_transformed: bool = False
 
     @property
     def reach(self) -> Array | float:
         """The largest scalar that is not clipped."""
         return self.limit * self.unit
 
-    @property
-    def _edge(self) -> float:
-        return math.sqrt(self.limit + 1) - 1 + EPSILON * self.limit
-
     def two_hot(self, x: Array) -> Array:
-        """`[..., bins]` weights on the two points around h(x), whose mean is h(x)."""
+        """`[..., bins]` weights on the two points around x, which stand for x."""
         x = x / jnp.where(self.unit > 0, self.unit, 1.0)
-        position = (transform(x) / self._edge + 1) * ((self.bins - 1) / 2)
-        position = jnp.clip(position, 0, self.bins - 1)
-        return jnp.maximum(
-            1 - jnp.abs(position[..., None] - np.arange(self.bins, dtype=np.float32)), 0
-        )
+        x = transform(x) if self.averages_transformed else x
+        points = self._points
+        x, gaps = jnp.clip(x, points[0], points[-1])[..., None], np.diff(points)
+        rising = (x - points) / np.append(gaps[0], gaps)
+        falling = (points - x) / np.append(gaps, gaps[-1])
+        return jnp.maximum(1 + jnp.minimum(rising, falling), 0)
 
     def mean(self, logits: Array) -> Array:
         """`[...]` the scalar that logits `[..., bins]` stand for."""
-        points = np.linspace(-self._edge, self._edge, self.bins, dtype=np.float32)
         odds = jnp.exp(logits - logits.max(-1, keepdims=True))
-        return self.unit * inverse_transform((odds * points).sum(-1) / odds.sum(-1))
+        mean = (odds * self._points).sum(-1) / odds.sum(-1)
+        return self.unit * (inverse_transform(mean) if self.averages_transformed else mean)
+
+    @property
+    def _points(self) -> np.ndarray:
+        """`[bins]` what is averaged: each point's x, or its h(x)."""
+        edge = transform(np.float64(self.limit))
+        heights = np.linspace(-edge, edge, self.bins)
+        points = heights if self.averages_transformed else inverse_transform(heights)
+        return np.asarray(points, np.float32)
 
 
 def automatic_limit(discount: float) -> float:

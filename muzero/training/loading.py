@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from muzero import pretrained
-from muzero.agent import Agent, RandomPlayer
+from muzero.agent import Agent
 from muzero.algorithms import compose, find_recipe, initial_params
 from muzero.compilation import use_compilation_cache
 from muzero.config import make_config
@@ -17,6 +17,7 @@ from muzero.config.loading import user_path
 from muzero.environments import look_at
 from muzero.learning.learner import Weights
 from muzero.networks.own import BUILT_IN, OwnNetworks
+from muzero.player import RandomPlayer
 from muzero.training.run_folder import MANIFEST, read_settings
 from muzero.training.stored_agents import Which, check_networks, read_weights
 from muzero_envs.base import EnvSpec, Simulator

@@ -11,7 +11,7 @@ from muzero.environments import training_envs
 from muzero.learning.losses import LossTerm
 from muzero.networks.own import BUILT_IN, OwnNetworks
 from muzero.training.trainer import Trainer
-from muzero_envs.base import HostEnv
+from muzero_envs.base import EnvSpec, HostEnv
 from muzero_envs.errors import InputError
 from muzero_envs.make import EnvSource, never_repeating
 from muzero_envs.openings import with_openings
@@ -25,8 +25,9 @@ def prepare(
     seed: int | None,
     networks: OwnNetworks = BUILT_IN,
     loss_terms: Sequence[LossTerm] = (),
+    stored: EnvSpec | None = None,
 ) -> Iterator[tuple[Trainer, EnvSource]]:
-    """Takes `train`'s arguments. The environments are closed afterwards."""
+    """Takes `train`'s arguments and a resumed run's spec. The environments close afterwards."""
     if callable(target):
         env, target = target, dict[str, Any]()
     extra: dict[str, Any] = {} if seed is None else {"seed": seed}
@@ -43,7 +44,7 @@ def prepare(
         raise InputError(f"num_envs={config.num_envs} must be a multiple of {processes} processes.")
 
     envs = training_envs(
-        config.model_copy(update={"num_envs": config.num_envs // processes}), source
+        config.model_copy(update={"num_envs": config.num_envs // processes}), source, stored
     )
     with contextlib.closing(envs) if isinstance(envs, HostEnv) else contextlib.nullcontext():
         config = config.model_copy(update={"num_envs": envs.num_envs * processes})

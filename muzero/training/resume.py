@@ -87,7 +87,8 @@ def resume_all(
     _check_changes(first, config)
     named = make_config({}, overrides).env
     source = env or named or own_source(first, None)
-    with prepare(config, (), source, None, networks, loss_terms) as (trainer, source):
+    spec = read_manifest(paths[0]).env
+    with prepare(config, (), source, None, networks, loss_terms, spec) as (trainer, source):
         for path, own in stored.items():
             _check_changes(own, trainer.config.model_copy(update={"seed": own.seed}))
             _check_own_parts(path, trainer)

@@ -11,7 +11,8 @@ from typing import IO, Any
 import pydantic
 
 from muzero.config import Config
-from muzero.config.loading import flatten, read_file, to_yaml, validate
+from muzero.config.loading import read_file, to_yaml
+from muzero.config.stored import stored_config
 from muzero_envs.base import EnvSpec
 from muzero_envs.errors import InputError, nearest
 
@@ -51,9 +52,7 @@ def seed_folders(path: Path) -> list[Path]:
 
 def read_settings(path: Path) -> tuple[Config, EnvSpec]:
     manifest = read_manifest(path)
-    # A key that came after the run was made has its plain default, never its environment's.
-    settings = flatten(Config().model_dump()) | read_file(path / CONFIG)
-    return validate(settings), manifest.env
+    return stored_config(read_file(path / CONFIG), manifest.env), manifest.env
 
 
 def read_metrics(path: Path, most: int | None = None) -> list[dict[str, Any]]:

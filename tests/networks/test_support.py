@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -19,11 +21,31 @@ def test_transform():
     np.testing.assert_allclose(transform(jnp.array([3.0, -99.0])), [1.003, -9.099], rtol=1e-6)
 
 
-def test_two_hot():
+def test_two_hot_shares_a_target_by_its_distance_from_the_returns_of_two_bins():
+    # h⁻¹(1) = 2.98805 and h⁻¹(2) = 7.95235, so 3 is 0.01195 / 4.9643 of the way.
     weights = UNIT_BINS.two_hot(jnp.array([3.0, inverse_transform(jnp.float32(2))]))
-    np.testing.assert_allclose(weights[0, 11:13], [0.997, 0.003], atol=1e-5)
+    np.testing.assert_allclose(weights[0, 11:13], [0.99759, 0.00241], atol=1e-5)
     assert weights[1, 12] == pytest.approx(1, abs=1e-5)
     np.testing.assert_allclose(weights.sum(-1), 1, atol=1e-6)
+
+
+def test_the_papers_two_hot_shares_it_by_the_transform():
+    weights = replace(UNIT_BINS, averages_transformed=True).two_hot(jnp.float32(3))
+    np.testing.assert_allclose(weights[11:13], [0.997, 0.003], atol=1e-5)
+
+
+@pytest.mark.parametrize("bins", [2, 21, 101])
+def test_the_mean_of_the_targets_distribution_is_the_mean_return(bins):
+    support = Support(bins, 2667.0, 2.0)
+    mixture = jnp.array([0.98, 0.02]) @ support.two_hot(jnp.array([2.0, -300.0]))
+    assert support.mean(jnp.log(mixture)) == pytest.approx(-4.04, abs=2e-3)
+
+
+def test_the_papers_mean_discounts_a_rare_loss():
+    # 0.98·h(2) + 0.02·h(-300) = 0.71937 - 0.33299 = 0.38638, and h⁻¹ of that is 0.9195.
+    support = Support(101, 400.0, averages_transformed=True)
+    mixture = jnp.array([0.98, 0.02]) @ support.two_hot(jnp.array([2.0, -300.0]))
+    assert support.mean(jnp.log(mixture)) == pytest.approx(0.9195, abs=1e-3)
 
 
 def test_the_inverse_is_accurate_in_float32():
