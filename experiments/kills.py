@@ -17,7 +17,7 @@ from pathlib import Path
 import chex
 
 from muzero.training.archives import read_archive
-from muzero.training.checkpoints import stored_checkpoints
+from muzero.training.checkpoints import is_whole, stored_checkpoints
 from muzero.training.run_folder import CONFIG, METRICS, read_metrics
 
 
@@ -41,7 +41,7 @@ def kill_at_row(process, run, row, in_a_save):
         return is_new and metrics.read_bytes().count(b"\n") >= row
 
     def is_saving():
-        return any(run.glob("checkpoints/*.unfinished"))
+        return any(not is_whole(folder) for folder in run.glob("checkpoints/*"))
 
     wait_until(has_logged if row else (run / CONFIG).exists, process)
     if in_a_save:

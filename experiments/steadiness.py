@@ -15,7 +15,7 @@ import jax
 import psutil
 
 import muzero
-from muzero.training.checkpoints import CheckpointWriter
+from muzero.training.checkpoint_writer import CheckpointWriter
 from muzero.training.journal import Journal
 from muzero.training.loop import Loop
 

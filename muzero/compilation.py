@@ -6,11 +6,23 @@ from typing import Any
 
 import jax
 import platformdirs
+from jax._src import compilation_cache as cache_internals
 from jax.experimental.compilation_cache import compilation_cache
+
+from muzero.locations import locate
+
+_read_entry = cache_internals.get_executable_and_time
 
 
 def use_compilation_cache() -> None:
     """Caches in the user's cache folder, unless the user has set up or switched off JAX's cache."""
+    if jax.distributed.is_initialized() and jax.process_count() > 1:
+        # Only process 0 writes to a cache. If it alone finds a program there, it skips the tuning
+        # of kernels that processes on GPUs share, and the others wait for it for ever.
+        jax.config.update("jax_enable_compilation_cache", False)
+        compilation_cache.reset_cache()
+        return
+    cache_internals.get_executable_and_time = _read_or_remove_entry
     if jax.config.values["jax_compilation_cache_dir"] is None:
         folder = platformdirs.user_cache_path("muzero") / "jax"
         compilation_cache.set_cache_dir(str(folder))
@@ -18,6 +30,18 @@ def use_compilation_cache() -> None:
     # JAX's default of one second would leave out most of a small run's functions.
     if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+
+
+def _read_or_remove_entry(cache_key: str, *arguments: Any, **options: Any) -> Any:
+    """JAX writes an entry in place and never replaces it, so one that a kill cut short would stay.
+
+    It has no public way to name or to remove that entry.
+    """
+    try:
+        return _read_entry(cache_key, *arguments, **options)
+    except Exception:
+        (locate(jax.config.values["jax_compilation_cache_dir"]) / f"{cache_key}-cache").unlink()
+        return None, None
 
 
 def compile_ahead(jitted: Any, *arguments: Any) -> Future[Any]:

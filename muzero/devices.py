@@ -4,11 +4,12 @@ With one device every method leaves its argument alone, so nothing is paid for s
 """
 
 import functools
+import json
 import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import jax
 import numpy as np
@@ -17,8 +18,10 @@ from jax.experimental import multihost_utils
 from jax.sharding import AxisType, Mesh, NamedSharding
 from jax.sharding import PartitionSpec as Layout
 
-from muzero_envs.errors import InputError
+from muzero_envs.errors import InputError, TrainingError
 
+Result = TypeVar("Result")
+_MESSAGE_BYTES = 2**14
 _AXIS = "data"
 SHARED = Layout()  # Every device has the whole array.
 SPLIT = Layout(_AXIS)  # [E, ...] or [B, ...]
@@ -98,8 +101,28 @@ def local_part(array: Any) -> np.ndarray:
     """A copy of this process's part of an array that is `SHARED` or `SPLIT`."""
     if not isinstance(array, jax.Array) or array.is_fully_replicated:
         return np.array(array)
-    shards = sorted(array.addressable_shards, key=lambda shard: shard.index[0].start)
-    return np.concatenate([shard.data for shard in shards])
+    return host_copy(array)
+
+
+def host_copy(array: Any) -> np.ndarray:
+    """As `local_part`, for large arrays: JAX keeps no second copy. This one may be read-only."""
+    if not isinstance(array, jax.Array):
+        return np.array(array)
+    shards = array.addressable_shards
+    if array.is_fully_replicated or len(shards) == 1:
+        # From an accelerator JAX makes a copy, and on a CPU only a view of the device's memory.
+        return np.require(_fetched(shards[0].data), requirements="O")
+    rows = shards[0].data.shape[0]
+    whole = np.empty((rows * len(shards), *array.shape[1:]), array.dtype)
+    for number, shard in enumerate(sorted(shards, key=lambda shard: shard.index[0].start)):
+        whole[number * rows : (number + 1) * rows] = _fetched(shard.data)
+    return whole
+
+
+def _fetched(shard: Array) -> np.ndarray:
+    """JAX keeps an array's host copy for as long as the array, so a short-lived twin is asked."""
+    twin = jax.make_array_from_single_device_arrays(shard.shape, shard.sharding, [shard])
+    return np.asarray(twin)
 
 
 def from_every_process(*numbers: float) -> np.ndarray:
@@ -108,6 +131,27 @@ def from_every_process(*numbers: float) -> np.ndarray:
         return np.array([numbers], np.float64)
     # An empty array would not be sent, and nobody would wait.
     return multihost_utils.process_allgather(np.array([0, *numbers], np.float32))[:, 1:]
+
+
+def from_lead(decide: Callable[[], Result]) -> Result:
+    """Calls `decide` in the lead alone. Every process gets its result, or raises its refusal.
+
+    All processes must call it, and JSON must be able to hold the result.
+    """
+    if jax.process_count() == 1:
+        return decide()
+    result, refusal = None, None
+    if is_lead():
+        try:
+            result = decide()
+        except (InputError, TrainingError) as error:
+            refusal = str(error)[: _MESSAGE_BYTES // 12]  # JSON takes up to 12 bytes a character.
+    message = json.dumps([result, refusal]).encode().ljust(_MESSAGE_BYTES)
+    received = multihost_utils.process_allgather(np.frombuffer(message, np.uint8))[0]
+    result, refusal = json.loads(received.tobytes())
+    if refusal is not None:
+        raise InputError(refusal)
+    return cast(Result, result)
 
 
 def is_lead() -> bool:

@@ -3,9 +3,9 @@
 import argparse
 import math
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
+from muzero.locations import locate
 from muzero_envs.errors import InputError
 
 
@@ -71,7 +71,7 @@ def load_agents(names: list[str], arguments: argparse.Namespace) -> tuple[list[A
 def _split_settings(name: str) -> tuple[str, list[str]]:
     """uct@800,rave=300 gives uct, with simulations=800 and rave=300."""
     source, _, rest = name.rpartition("@")
-    if not (source and (rest[:1].isdecimal() or "=" in rest)) or Path(name).exists():
+    if not (source and (rest[:1].isdecimal() or "=" in rest)) or locate(name).exists():
         return name, []
     first, *others = rest.split(",")
     try:

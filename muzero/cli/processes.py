@@ -8,7 +8,6 @@ from muzero.cli import arguments as types
 from muzero_envs.errors import InputError
 
 _HEARTBEAT_SECONDS = 30
-_LOOPBACK = ("localhost:", "127.", "[::1]:")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,15 +31,15 @@ def join(arguments: argparse.Namespace) -> None:
 
     import jax
 
-    # JAX listens on every interface unless told otherwise.
-    is_local = address is not None and address.lower().startswith(_LOOPBACK)
+    # JAX listens on every interface unless told otherwise, and asks no password.
+    listens_on = os.environ.get("JAX_COORDINATOR_BIND_ADDRESS") or address
     try:
         jax.distributed.initialize(
             address,
             count,
             rank,
             heartbeat_timeout_seconds=_HEARTBEAT_SECONDS,
-            coordinator_bind_address=address if is_local else None,
+            coordinator_bind_address=listens_on,
         )
     except ValueError as error:
         raise InputError(

@@ -15,11 +15,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     processes.join(arguments)
 
-    from muzero.config.loading import user_path
+    from muzero.locations import locate
     from muzero.training.run_folder import seed_folders
 
     options = {key: getattr(arguments, key) for key in ("env", "tensorboard", "wandb")}
-    if seed_folders(user_path(arguments.folder)):
+    if seed_folders(locate(arguments.folder)):
         from muzero.comparison.seeds import resume_seeds
 
         options["vectorise"] = arguments.vectorise

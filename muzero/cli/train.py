@@ -33,7 +33,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--seeds", type=types.whole_number(1, 100), metavar="N", help="N runs, counted from --seed"
     )
-    parser.add_argument("--out", metavar="DIR", help="the run folder (default: a new one in runs/)")
+    parser.add_argument(
+        "--out",
+        metavar="DIR",
+        help="a path, or a gs:// or s3:// URL (default: a new folder in runs/)",
+    )
     add_run_options(parser)
 
 

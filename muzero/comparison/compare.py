@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from muzero.agent import Agent
 from muzero.algorithms import find_recipe, initial_params
 from muzero.comparison.report import write_report
 from muzero.comparison.seeds import check_seed_count
-from muzero.config.loading import Overrides, Target, make_config, user_path
+from muzero.config.loading import Overrides, Target, make_config
 from muzero.config.schema import Config
 from muzero.environments import look_at, playing_envs
 from muzero.evaluation.arena import make_tables, play_match
@@ -23,9 +22,11 @@ from muzero.evaluation.episodes import episode_returns
 from muzero.evaluation.standings import record
 from muzero.learning.learner import Weights
 from muzero.learning.losses import LossTerm
+from muzero.locations import Place, locate, names_in
 from muzero.machine import describe_machine
 from muzero.networks.own import BUILT_IN, OwnNetworks
 from muzero.player import Player
+from muzero.training.faults import writing_to
 from muzero.training.loading import load
 from muzero.training.preparation import prepare
 from muzero.training.run_folder import unused_path
@@ -68,7 +69,7 @@ def compare(
     games: int = 200,
     opponent: Player | None = None,
     env: EnvSource | None = None,
-    out: str | os.PathLike[str] | None = None,
+    out: Place | None = None,
     progress: bool = True,
     networks: OwnNetworks = BUILT_IN,
     loss_terms: Sequence[LossTerm] = (),
@@ -95,8 +96,8 @@ def compare(
     configs = {name: _checked_config(target, overrides, name, seeds, **own) for name in names}
     first = configs[names[0]]
     source = env or str(first.env)
-    path = user_path(out) if out else default_folder(target, first, "comparison")
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+    path = locate(out) if out else default_folder(target, first, "comparison")
+    if path.is_file() or names_in(path):
         raise InputError(f"{path} is not empty. Choose another, such as {unused_path(path)}.")
 
     spec, simulator = look_at(first, source)
@@ -134,7 +135,8 @@ def compare(
         "matches": matches,
         **describe_machine(),
     }
-    write_report(results, path)
+    with writing_to(path):
+        write_report(results, path)
     return Comparison(path, results)
 
 

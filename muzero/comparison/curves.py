@@ -1,36 +1,39 @@
 """`muzero.plot`: curves from several run folders. Runs that differ only in seed share a curve."""
 
-import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from muzero.config.loading import flatten, user_path
+from muzero.config.loading import flatten
 from muzero.evaluation.plots import picture_path, save
 from muzero.evaluation.statistics import over_seeds
-from muzero.training.run_folder import read_manifest, read_metrics, read_settings, seed_folders
+from muzero.locations import Place, locate
+from muzero.training.logs import checked_metrics
+from muzero.training.run_folder import read_manifest, read_settings, seed_folders
 from muzero_envs.errors import InputError, nearest
 
-Folder = str | os.PathLike[str]
 Rows = list[dict[str, Any]]
 _MOST_KEYS_IN_LABEL = 3
+_NOT_ABOUT_LEARNING = ("checkpoint", "evaluation", "env")
 
 
 def plot(
-    runs: Sequence[Folder],
-    out: Folder | None = None,
+    runs: Iterable[Place] | Place,
+    out: Place | None = None,
     *,
     metrics: Sequence[str] = ("train_return", "eval_return"),
     x: str = "env_steps",
 ) -> Figure:
     """One panel for each metric. A curve is its seeds' interquartile mean, in its interval."""
     path = None if out is None else picture_path(out)
-    groups = _grouped([runs] if isinstance(runs, str | os.PathLike) else runs)
+    groups = _grouped(
+        list(runs) if isinstance(runs, Iterable) and not isinstance(runs, str) else [runs]
+    )
     metrics = [metrics] if isinstance(metrics, str) else metrics
     logged = {name for seeds in groups.values() for rows in seeds for row in rows for name in row}
     for name in (x, *metrics):
@@ -59,13 +62,13 @@ def plot(
     return figure
 
 
-def _grouped(runs: Sequence[Folder]) -> dict[str, list[Rows]]:
+def _grouped(runs: Sequence[Place]) -> dict[str, list[Rows]]:
     """Each group's label is the settings that set it apart, or a folder if they are many."""
-    named = [path for run in map(user_path, runs) for path in seed_folders(run) or [run]]
+    named = [path for run in map(locate, runs) for path in seed_folders(run) or [run]]
     folders = list({path.resolve(): path for path in named}.values())
     if not folders:
         raise InputError("Name one or more run folders.")
-    metrics = [read_metrics(folder) for folder in folders]
+    metrics = [checked_metrics(folder) for folder in folders]
     settings = [_settings(folder, rows) for folder, rows in zip(folders, metrics, strict=True)]
     seeds = [own.pop("seed") for own in settings]
     varied = [key for key in settings[0] if any(own[key] != settings[0][key] for own in settings)]
@@ -84,13 +87,27 @@ def _grouped(runs: Sequence[Folder]) -> dict[str, list[Rows]]:
 def _settings(folder: Path, rows: Rows) -> dict[str, Any]:
     """The config, and what the folder knows of the parts that came from Python."""
     settings = flatten(read_settings(folder)[0].model_dump())
-    terms = {name.removeprefix("loss/") for row in rows for name in row if name.startswith("loss/")}
+    manifest = read_manifest(folder)
+    # Formats 1 and 2 stored no weights, so there only the logged names tell terms apart.
+    logged = {
+        name.removeprefix("loss/") for row in rows for name in row if name.startswith("loss/")
+    }
+    terms = {name: name for name in logged if f"loss.{name}" not in settings}
+    terms |= {name: f"{weight!r}*{name}" for name, weight in manifest.own_loss_terms.items()}
+    # A run that was resumed with other settings did not have today's throughout.
+    replaced = [
+        f"{key}={value}"
+        for change in manifest.changes
+        for key, value in change.before.items()
+        if key.partition(".")[0] not in _NOT_ABOUT_LEARNING
+    ]
     # A factory has no name, so only folders that are named alike can be taken to share one.
     but_for_seed = re.sub(rf"(?<!\d)0*{settings['seed']}(?=\D*$)", "*", str(folder))
     return settings | {
         "env": settings["env"] or but_for_seed,
-        "own networks": "+".join(read_manifest(folder).own_networks) or "none",
-        "own losses": "+".join(sorted(t for t in terms if f"loss.{t}" not in settings)) or "none",
+        "own networks": "+".join(manifest.own_networks) or "none",
+        "own losses": "+".join(terms[name] for name in sorted(terms)) or "none",
+        "before resuming": " ".join(replaced) or "the same",
     }
 
 

@@ -11,7 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from muzero.algorithms import find_recipe
+from muzero.evaluation.plots import save
 from muzero.evaluation.statistics import over_seeds
+from muzero.locations import write_whole
 
 REPORT, PICTURE, RESULTS = "report.md", "strength.png", "results.json"
 Results = dict[str, Any]
@@ -23,12 +25,12 @@ _PANELS = (
 
 
 def write_report(results: Results, folder: Path) -> None:
-    (folder / RESULTS).write_text(json.dumps(results) + "\n", encoding="utf-8")
+    write_whole(folder / RESULTS, json.dumps(results) + "\n")
     _draw(results, folder / PICTURE)
     sections = [_introduction(results), f"![Strength]({PICTURE})", _final_strength(results)]
     sections += [_cross_play(results)] if results["matches"] else []
     sections.append(_by_budget(results))
-    (folder / REPORT).write_text("\n\n".join(sections) + "\n", encoding="utf-8")
+    write_whole(folder / REPORT, "\n\n".join(sections) + "\n")
 
 
 def _column(results: Results, algorithm: str, series: str, key: str) -> np.ndarray:
@@ -62,7 +64,7 @@ def _draw(results: Results, path: Path) -> None:
         panels[0].yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     panels[0].set_ylabel(_strength_label(results))
     panels[0].legend(loc="lower right")
-    figure.savefig(path, dpi=100)
+    save(figure, path, dpi=100)
 
 
 def _introduction(results: Results) -> str:

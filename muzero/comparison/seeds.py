@@ -1,7 +1,6 @@
 """`muzero.train_seeds`: one run for each of several seeds, and their joint score."""
 
 import json
-import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,16 +10,18 @@ from typing import Any
 from muzero.agent import Agent
 from muzero.comparison.curves import plot
 from muzero.compilation import use_compilation_cache
-from muzero.config.loading import Overrides, Target, make_config, user_path
+from muzero.config.loading import Overrides, Target, make_config
 from muzero.devices import is_lead
 from muzero.evaluation.statistics import over_seeds
 from muzero.learning.losses import LossTerm
+from muzero.locations import Place, locate, write_whole
 from muzero.networks.own import BUILT_IN, OwnNetworks
+from muzero.training.faults import writing_to
 from muzero.training.journal import Run
 from muzero.training.launch import Outputs, launch
 from muzero.training.preparation import prepare
 from muzero.training.resume import resume_all
-from muzero.training.run_folder import CURVE, SUMMARY, seed_folders, unused_path, write_text
+from muzero.training.run_folder import CURVE, SUMMARY, seed_folders
 from muzero.training.train import default_folder
 from muzero_envs.errors import InputError
 from muzero_envs.make import EnvSource
@@ -43,7 +44,7 @@ def train_seeds(
     vectorise: bool | None = None,
     env: EnvSource | None = None,
     seed: int | None = None,
-    out: str | os.PathLike[str] | None = None,
+    out: Place | None = None,
     progress: bool = True,
     on_evaluation: Callable[[dict[str, Any], Agent], None] | None = None,
     networks: OwnNetworks = BUILT_IN,
@@ -60,16 +61,12 @@ def train_seeds(
     """
     started = time.perf_counter()
     check_seed_count(seeds)
+    path = locate(out) if out else None
     use_compilation_cache()
     with prepare(target, overrides, env, seed, networks, loss_terms) as (trainer, source):
         first = trainer.config.seed
         make_config(trainer.config, {"seed": first + seeds - 1})
-        path = user_path(out) if out else default_folder(target, trainer.config, "seeds")
-        if seed_folders(path):
-            raise InputError(
-                f"{path} already holds seeds, and nothing was changed. Go on with them by "
-                f"'muzero resume {path}', or choose another folder, such as {unused_path(path)}."
-            )
+        path = path or default_folder(target, trainer.config, "seeds")
         folders = {number: path / f"seed{number}" for number in range(first, first + seeds)}
         outputs = Outputs(progress, on_evaluation, tensorboard, wandb)
         runs = launch(trainer, source, path, folders, outputs, started, vectorise=vectorise)
@@ -77,7 +74,7 @@ def train_seeds(
 
 
 def resume_seeds(
-    folder: str | os.PathLike[str],
+    folder: Place,
     overrides: Overrides = (),
     *,
     vectorise: bool | None = None,
@@ -90,7 +87,7 @@ def resume_seeds(
     wandb: str | None = None,
 ) -> Seeds:
     """As `resume`, for each run in a folder that `train_seeds` made."""
-    path = user_path(folder)
+    path = locate(folder)
     if not (paths := seed_folders(path)):
         raise InputError(f"{path} holds no run folders named seed0, seed1 and so on.")
     outputs = Outputs(progress, on_evaluation, tensorboard, wandb)
@@ -116,6 +113,7 @@ def _report(path: Path, runs: list[Run]) -> Seeds:
     if is_lead():
         logged = {name for run in runs for row in run.metrics for name in row}
         metrics = [name for name in ("train_return", "eval_return") if name in logged]
-        plot([run.path for run in runs], path / CURVE, metrics=metrics)
-        write_text(path / SUMMARY, json.dumps(summary, indent=2) + "\n")
+        with writing_to(path):
+            plot([run.path for run in runs], path / CURVE, metrics=metrics)
+            write_whole(path / SUMMARY, json.dumps(summary, indent=2) + "\n")
     return Seeds(path, runs, summary)

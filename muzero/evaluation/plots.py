@@ -1,5 +1,6 @@
 """The picture that each run saves, and where pictures and videos may go."""
 
+import io
 import os
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -7,26 +8,35 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from muzero.config.loading import user_path
+from muzero.locations import Place, is_local, locate, reason, write_whole
 from muzero_envs.errors import InputError
 
 
-def output_path(out: str | os.PathLike[str], suffixes: Collection[str]) -> Path:
+def output_path(out: Place, suffixes: Collection[str]) -> Path:
     """Refuses, before any work, a file that could not be written."""
-    path = user_path(out)
+    path = locate(out)
     if path.suffix.lower() not in suffixes:
         raise InputError(f"{path} must end in {' or '.join(suffixes)}.")
-    if path.is_dir() or not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+    has_folder = not is_local(path) or (path.parent.is_dir() and os.access(path.parent, os.W_OK))
+    if path.is_dir() or not has_folder:
         raise InputError(f"Cannot write {path}: it must be a file in a folder that exists.")
     return path
 
 
-def picture_path(out: str | os.PathLike[str]) -> Path:
+def picture_path(out: Place) -> Path:
     return output_path(out, (".png", ".svg", ".pdf"))
 
 
-def save(figure: Figure, path: Path) -> None:
-    figure.savefig(path, dpi=110)
+def save(figure: Figure, path: Path, dpi: int = 110) -> None:
+    try:
+        path.write_bytes(_drawn(figure, path.suffix, dpi))
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {reason(error)}.") from error
+
+
+def _drawn(figure: Figure, suffix: str, dpi: int = 110) -> bytes:
+    figure.savefig(picture := io.BytesIO(), format=suffix[1:].lower(), dpi=dpi)
+    return picture.getvalue()
 
 
 def draw_learning_curve(rows: Sequence[Mapping[str, Any]], title: str, path: Path) -> None:
@@ -44,4 +54,4 @@ def draw_learning_curve(rows: Sequence[Mapping[str, Any]], title: str, path: Pat
     axes.grid(alpha=0.3)
     axes.legend(loc="lower right")
     figure.subplots_adjust(bottom=0.13)
-    save(figure, path)
+    write_whole(path, _drawn(figure, path.suffix))

@@ -5,13 +5,12 @@ import math
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import jax
 import numpy as np
 
-from muzero.devices import local_part
-from muzero.training.run_folder import replacing
+from muzero.devices import host_copy
 from muzero_envs.errors import InputError
 
 Arrays = dict[str, np.ndarray]
@@ -24,7 +23,7 @@ class _Misfit(Exception):
 def to_arrays(tree: Any) -> Arrays:
     """Copies of this process's part of each leaf, by its path in the tree."""
     return {
-        _name(path): local_part(jax.random.key_data(leaf) if _is_key(leaf) else leaf)
+        _name(path): host_copy(jax.random.key_data(leaf) if _is_key(leaf) else leaf)
         for path, leaf in jax.tree.leaves_with_path(tree)
     }
 
@@ -55,22 +54,25 @@ def from_arrays(arrays: Arrays, shapes: Any) -> Any:
     return jax.tree.map_with_path(leaf, shapes)
 
 
-def write_archive(path: Path, arrays: Arrays) -> None:
+def write_archive(file: IO[bytes], arrays: Arrays) -> None:
     """Flags are packed eight to a byte, beyond their first two axes."""
     packed: dict[str, Any] = {
         name: np.packbits(array.reshape(*array.shape[:2], -1), -1) if _is_packed(array) else array
         for name, array in arrays.items()
     }
-    with replacing(path) as file:
-        np.savez(file, **packed)
+    np.savez(file, **packed)
 
 
 def read_archive(path: Path) -> Arrays:
-    # NumPy would take anything else for a pickle, and advise loading it as one.
-    if not zipfile.is_zipfile(path):
-        raise ValueError(f"{path.name} is missing or cut short")
-    with np.load(path, allow_pickle=False) as archive:
-        return dict(archive)
+    if not path.is_file():
+        raise ValueError(f"{path.name} is missing")
+    with path.open("rb") as file:
+        # NumPy would take anything else for a pickle, and advise loading it as one.
+        if not zipfile.is_zipfile(file):
+            raise ValueError(f"{path.name} is cut short")
+        file.seek(0)
+        with np.load(file, allow_pickle=False) as archive:
+            return dict(archive)
 
 
 @contextlib.contextmanager

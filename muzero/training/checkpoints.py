@@ -1,31 +1,22 @@
-"""Checkpoints, written in the background. A folder takes its step's name only once it is whole."""
+"""A run's checkpoints. A checkpoint is whole once it has `progress.json`, which is written last."""
 
-import os
-import shutil
-import threading
-import time
-from concurrent.futures import Future, ThreadPoolExecutor
+import contextlib
 from pathlib import Path
-from typing import NamedTuple
 
-import jax
-import numpy as np
 import pydantic
 
-from muzero.devices import is_lead
-from muzero.training.archives import Arrays, read_archive, write_archive
+from muzero.locations import names_in, remove_folder
 from muzero.training.metrics import TallyState
-from muzero.training.run_folder import replacing
-from muzero_envs.errors import TrainingError
+from muzero.training.run_folder import SUMMARY, read_manifest
 
 CHECKPOINTS, PROGRESS, SHARED_STATE = "checkpoints", "progress.json", "shared.npz"
+AGENTS = {"latest": "latest.npz", "best": "best.npz"}
 KEPT = 2  # So that one is left if the newest is damaged.
-_UNFINISHED = ".unfinished"
-_PATIENCE_SECONDS = 600  # For another process's part.
+_UNFINISHED_IN_FORMAT_3 = ".unfinished"
 
 
 class Progress(pydantic.BaseModel):
-    """All of a checkpoint that is not an array."""
+    """A checkpoint's counters."""
 
     env_steps: int = 0
     updates: int = 0
@@ -36,110 +27,63 @@ class Progress(pydantic.BaseModel):
     parts: int = 0  # The processes that wrote their environments' state; 0 if none is stored.
 
 
-class Contents(NamedTuple):
-    progress: Progress
-    archives: dict[str, Arrays]  # By file name. The lead writes them.
-    part: Arrays | None  # This process's own.
-
-
 def stored_checkpoints(run: Path) -> list[Path]:
-    """The whole ones, oldest first."""
-    found = [folder for folder in (run / CHECKPOINTS).glob("*") if folder.name.isdecimal()]
-    return sorted(found, key=lambda folder: int(folder.name))
+    """The whole checkpoints, oldest first."""
+    return [folder for folder in _numbered(run) if is_whole(folder)]
 
 
-def way_back(run: Path) -> str:
-    """Advice for when the newest checkpoint cannot be read."""
-    *earlier, newest = stored_checkpoints(run)
-    return f" To use the one of step {earlier[-1].name}, remove {newest}." if earlier else ""
+def newest_checkpoint(run: Path) -> Path | None:
+    """The checkpoint to load or resume from.
+
+    In a finished run, and in format 3, no numbered folder is half written. One that is not whole
+    is then returned all the same, so that its damage is reported and not passed over.
+    """
+    may_be_writing = read_manifest(run).format > 3 and SUMMARY not in names_in(run)
+    folders = stored_checkpoints(run) if may_be_writing else _numbered(run)
+    return folders[-1] if folders else None
+
+
+def is_whole(folder: Path) -> bool:
+    return PROGRESS in names_in(folder)
+
+
+def way_back(damaged: Path) -> str:
+    """Advice for when a checkpoint cannot be read."""
+    earlier = [folder for folder in stored_checkpoints(damaged.parent.parent) if folder != damaged]
+    return f" To use the one of step {earlier[-1].name}, remove {damaged}." if earlier else ""
 
 
 def read_progress(folder: Path) -> Progress:
+    if not is_whole(folder):
+        raise ValueError(f"{PROGRESS} is missing")
     return Progress.model_validate_json((folder / PROGRESS).read_bytes())
 
 
-def read_own_part(folder: Path, parts: int, num_envs: int) -> Arrays:
-    """This process's environments, from a checkpoint that any number of processes wrote."""
-    stored, wanted = num_envs // parts, num_envs // jax.process_count()
-    first = wanted * jax.process_index()
-    pieces = []
-    for index in range(first // stored, (first + wanted - 1) // stored + 1):
-        rows = slice(max(first - index * stored, 0), first + wanted - index * stored)
-        arrays = read_archive(_part_path(folder, index))
-        pieces.append({name: array[rows] for name, array in arrays.items()})
-    if len(pieces) == 1:
-        return pieces[0]
-    return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+def part_path(folder: Path, process: int) -> Path:
+    return folder / f"environments-{process}.npz"
 
 
 def remove_unfinished(run: Path) -> None:
-    for folder in (run / CHECKPOINTS).glob(f"*{_UNFINISHED}"):
-        shutil.rmtree(folder, ignore_errors=True)
+    for name in names_in(run / CHECKPOINTS):
+        folder = run / CHECKPOINTS / name
+        if name.endswith(_UNFINISHED_IN_FORMAT_3) or (name.isdecimal() and not is_whole(folder)):
+            remove_folder(folder)
 
 
-class CheckpointWriter:
-    """Writes one checkpoint at a time. A failure is raised by the next call."""
-
-    def __init__(self, run: Path, metrics: Path):
-        self._run, self._metrics = run, metrics
-        self._thread = ThreadPoolExecutor(1)
-        self._pending: Future[None] | None = None
-        self._is_closing = threading.Event()
-
-    def save(self, contents: Contents) -> None:
-        """Call `wait` before gathering `contents`, so that only one copy is ever held."""
-        self._pending = self._thread.submit(self._write, contents)
-
-    def check(self) -> None:
-        if self._pending is not None and self._pending.done():
-            self.wait()
-
-    def wait(self) -> None:
-        pending, self._pending = self._pending, None
-        if pending is not None:
-            pending.result()
-
-    def close(self) -> None:
-        """Lets a write end, but waits for no other process."""
-        self._is_closing.set()
-        self._thread.shutdown()
-
-    def _write(self, contents: Contents) -> None:
-        final = self._run / CHECKPOINTS / str(contents.progress.env_steps)
-        folder = final.with_suffix(_UNFINISHED)
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            if contents.part is not None:
-                write_archive(_part_path(folder, jax.process_index()), contents.part)
-            if is_lead():
-                self._complete(folder, contents)
-                if final.exists():  # It was interrupted before this step's evaluation.
-                    _remove(final)
-                folder.rename(final)
-                for old in stored_checkpoints(self._run)[:-KEPT]:
-                    _remove(old)
-        except OSError:
-            shutil.rmtree(folder, ignore_errors=True)
-            raise
-
-    def _complete(self, folder: Path, contents: Contents) -> None:
-        for name, arrays in contents.archives.items():
-            write_archive(folder / name, arrays)
-        with replacing(folder / PROGRESS) as file:
-            file.write(contents.progress.model_dump_json().encode())
-        with self._metrics.open("ab") as file:  # The rows that it counts must outlast a power cut.
-            os.fsync(file.fileno())
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        for index in range(contents.progress.parts):
-            while not _part_path(folder, index).exists():
-                if self._is_closing.wait(0.01) or time.monotonic() > deadline:
-                    raise TrainingError(f"Process {index} did not write its part of {folder}.")
+def remove_old(run: Path) -> None:
+    """Keeps the newest checkpoints. What cannot be removed now is left for the next time."""
+    oldest_kept = stored_checkpoints(run)[-KEPT:][0]
+    for folder in _numbered(run):
+        if int(folder.name) < int(oldest_kept.name):
+            remove_checkpoint(folder)
 
 
-def _part_path(folder: Path, index: int) -> Path:
-    return folder / f"environments-{index}.npz"
+def remove_checkpoint(folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        (folder / PROGRESS).unlink(missing_ok=True)  # So a kill leaves nothing that looks whole.
+        remove_folder(folder)
 
 
-def _remove(checkpoint: Path) -> None:
-    """Renamed first, so that a kill leaves nothing that looks whole."""
-    shutil.rmtree(checkpoint.rename(checkpoint.with_suffix(f".old{_UNFINISHED}")))
+def _numbered(run: Path) -> list[Path]:
+    names = [name for name in names_in(run / CHECKPOINTS) if name.isdecimal()]
+    return [run / CHECKPOINTS / name for name in sorted(names, key=int)]

@@ -1,6 +1,5 @@
 """One seed's run: its counters, rows of metrics and best agent, kept in step with its folder."""
 
-import json
 import time
 import warnings
 from dataclasses import dataclass
@@ -13,41 +12,43 @@ import numpy as np
 from muzero.agent import Agent
 from muzero.config import Config
 from muzero.config.loading import flatten
-from muzero.devices import from_every_process, is_lead, local_part
+from muzero.devices import from_every_process, from_lead, local_part
+from muzero.locations import appears, names_in
 from muzero.machine import describe_machine
 from muzero.training.archives import Arrays, read_archive, reading_checkpoint, to_arrays
+from muzero.training.checkpoint_writer import CheckpointWriter, Contents
 from muzero.training.checkpoints import (
+    AGENTS,
     SHARED_STATE,
-    CheckpointWriter,
-    Contents,
     Progress,
-    read_own_part,
+    newest_checkpoint,
     read_progress,
-    stored_checkpoints,
     way_back,
 )
+from muzero.training.logs import rows_before
 from muzero.training.metrics import Tally
 from muzero.training.run_folder import (
-    CONFIG,
-    METRICS,
+    FORMAT_VERSION,
     SUMMARY,
     Change,
     Manifest,
+    Row,
     read_manifest,
-    read_metrics,
     read_settings,
+    read_summary,
 )
-from muzero.training.run_writer import Row, RunWriter
-from muzero.training.snapshots import restore_snapshot, take_snapshot
-from muzero.training.stored_agents import AGENTS
+from muzero.training.run_writer import RunWriter
+from muzero.training.snapshots import read_own_part, restore_snapshot, take_snapshot
 from muzero.training.trainer import Trainer, TrainState
 from muzero_envs.base import HostEnv
 from muzero_envs.errors import InputError, TrainingError
 
+_SHARING_SECONDS = 15  # For the lead's files to show on another host.
+
 
 @dataclass(frozen=True)
 class Run:
-    path: Path
+    path: Path  # For a run in a bucket, a `upath.UPath`.
     config: Config
     agent: Agent  # The final one.
     metrics: list[Row]
@@ -60,12 +61,23 @@ class Journal:
     def __init__(self, trainer: Trainer, seed: int, path: Path):
         self._trainer, self.path = trainer, path
         self.config = trainer.config.model_copy(update={"seed": seed})
-        self.writer = RunWriter(path) if is_lead() else None
-        self.checkpoints = CheckpointWriter(path, path / METRICS)
+        self.writer: RunWriter | None = None
+        lease_name = from_lead(self._take_folder)
+        if not from_every_process(appears(path / lease_name, _SHARING_SECONDS)).all():
+            if self.writer is not None:
+                self.writer.close()
+            raise InputError(
+                f"All processes must share {path}, and not all can see what process 0 wrote there. "
+                "Use a disk that they share, or a gs:// or s3:// URL."
+            )
+        self.checkpoints = CheckpointWriter(path, self.writer.lease if self.writer else None)
         self.progress, self.tally = Progress(), Tally(self.config.num_envs)
         self.rows: list[Row] = []
+        self.logged_steps = 0  # Those of the last row.
         self.saved = Progress()  # That of the newest checkpoint.
-        self._is_resumed = False
+        self._is_resumed, self._has_all_rows = False, True
+        self._checkpoint: Path | None = None  # The one that is resumed from.
+        self._summary: Row | None = None  # If the folder's run had finished.
         self._best: Arrays | None = None
 
     def begin(self) -> None:
@@ -75,49 +87,52 @@ class Journal:
         )
         if self.writer is not None:
             self.writer.begin(self.config, manifest)
-        from_every_process()
-        if not (self.path / CONFIG).exists():
-            raise InputError(f"All processes must share {self.path}, and this one cannot see it.")
 
     def reopen(self) -> None:
         """Finds where the folder's run stands. It changes nothing."""
         self._is_resumed = True
-        if not (stored := stored_checkpoints(self.path)):
-            if (self.path / SUMMARY).exists():
+        self._checkpoint = folder = newest_checkpoint(self.path)
+        if folder is None:
+            if SUMMARY in names_in(self.path):
                 raise InputError(f"{self.path} has finished, and its checkpoints are gone.")
             return
-        with reading_checkpoint(stored[-1], way_back(self.path)):
-            self.saved = read_progress(stored[-1])
+        with reading_checkpoint(folder, way_back(folder)):
+            self.saved = read_progress(folder)
         self.progress = progress = self.saved.model_copy()
         self.tally = Tally(self.config.num_envs, progress.tally)
         if not progress.parts:
             raise InputError(f"{self.path} was trained with checkpoint.resumable=false.")
-        self.rows = read_metrics(self.path, progress.logged_rows)
         if self._trainer.total_steps < progress.env_steps + ("env_steps" in self._changed()):
             raise InputError(
                 f"{self.path} has taken {progress.env_steps:,} steps, so a new env_steps must be "
                 f"{progress.env_steps + self.config.num_envs} or more."
             )
+        self._summary = read_summary(self.path)
+        self.rows, self._has_all_rows = rows_before(folder, progress)
+        self.logged_steps = self.rows[-1]["env_steps"] if self.rows else 0
+        if len(self.rows) < progress.logged_rows:  # Only a row due at this very step is made again.
+            self.logged_steps = max(self.logged_steps, progress.env_steps - 1)
 
     def first_state(self, started: float) -> TrainState:
         """From the newest checkpoint if there is one. `started` is a `time.perf_counter`."""
-        self._origin = started - self.progress.seconds
-        state = self._restored() if self.saved.env_steps else self._trainer.start(self.config.seed)
+        self._origin, folder = started - self.progress.seconds, self._checkpoint
+        state = self._restored(folder) if folder else self._trainer.start(self.config.seed)
         if self._is_resumed and not self._is_over():
-            manifest = read_manifest(self.path)
+            self._summary = None
+            manifest = read_manifest(self.path).model_copy(update={"format": FORMAT_VERSION})
             if before := self._changed():
                 manifest.changes.append(Change(env_steps=self.progress.env_steps, before=before))
             from_every_process()  # All have read the folder before it changes, and write after.
             if self.writer is not None:
                 self.writer.rewind(self.config, manifest, self.rows)
             from_every_process()
-        elif self._is_resumed and (unused := ", ".join(self._changed())):
-            warnings.warn(f"{self.path} has finished, so it keeps its own {unused}.", stacklevel=2)
+        elif self._is_resumed:
+            if unused := ", ".join(self._changed()):
+                message = f"{self.path} has finished, so it keeps its own {unused}."
+                warnings.warn(message, stacklevel=2)
+            if self.writer is not None and not self._has_all_rows:
+                self.writer.replace_rows(self.rows)
         return state
-
-    @property
-    def logged_steps(self) -> int:
-        return self.rows[-1]["env_steps"] if self.rows else 0
 
     def agent(self, state: TrainState) -> Agent:
         """The current agent. Its weights are a copy, as training updates its own in place."""
@@ -135,32 +150,30 @@ class Journal:
             if progress.best_score is None or score >= progress.best_score:
                 progress.best_score, self._best = score, to_arrays(agent.weights)
         self.rows.append(row | {"seconds": self._seconds()})
+        self.logged_steps = progress.env_steps
         if self.writer is not None:
-            self.writer.log(self.rows[-1])
+            self.writer.log(self.rows)
         return self.rows[-1]
 
     def save(self, state: TrainState) -> None:
         """Copies the state, and writes it in the background."""
         self.checkpoints.wait()
-        archives = {AGENTS["latest"]: to_arrays(state.learner.weights)}
+        if self.writer is not None:
+            self.writer.flush()
+        archives = {} if self._best is None else {AGENTS["best"]: self._best}
+        if self.saved.env_steps == self.progress.env_steps:
+            # It was saved before this step's evaluation. Writing it anew would put it at risk.
+            self.checkpoints.amend(self._contents(archives, self.saved.parts))
+            return
+        archives[AGENTS["latest"]] = to_arrays(state.learner.weights)
         if not all(np.isfinite(array).all() for array in archives[AGENTS["latest"]].values()):
             raise TrainingError(
                 f"NaN or infinity in the weights at step {self.progress.env_steps:,}."
             )
-        if self._best is not None:
-            archives[AGENTS["best"]] = self._best
-        part = None
+        part, parts = None, 0
         if self.config.checkpoint.resumable:
-            archives[SHARED_STATE], part = take_snapshot(state)
-        self.saved = self.progress.model_copy(
-            update={
-                "seconds": self._seconds(),
-                "logged_rows": len(self.rows),
-                "tally": self.tally.state(),
-                "parts": jax.process_count() * (part is not None),
-            }
-        )
-        self.checkpoints.save(Contents(self.saved, archives, part))
+            (archives[SHARED_STATE], part), parts = take_snapshot(state), jax.process_count()
+        self.checkpoints.save(self._contents(archives, parts)._replace(part=part))
 
     @property
     def is_saved(self) -> bool:
@@ -169,9 +182,7 @@ class Journal:
 
     def finish(self, state: TrainState) -> Run:
         self.checkpoints.wait()
-        if self.writer is not None and self._is_over():
-            summary = json.loads((self.path / SUMMARY).read_bytes())
-        else:
+        if (summary := self._summary) is None:
             keys = ("env_steps", "updates", "episodes", "eval_return")
             summary = {key: self.rows[-1][key] for key in keys} | {"seconds": self._seconds()}
             summary |= describe_machine(self._trainer.devices.count)
@@ -185,10 +196,26 @@ class Journal:
         if self.writer is not None:
             self.writer.close()
 
-    def _restored(self) -> TrainState:
+    def _take_folder(self) -> str:
+        """Returns the name of the lease's file, by which the other processes know the folder."""
+        self.writer = RunWriter(self.path)
+        return self.writer.lease.file.name
+
+    def _contents(self, archives: dict[str, Arrays], parts: int) -> Contents:
+        """Also counts the run as saved."""
+        self.saved = self.progress.model_copy(
+            update={
+                "seconds": self._seconds(),
+                "logged_rows": len(self.rows),
+                "tally": self.tally.state(),
+                "parts": parts,
+            }
+        )
+        return Contents(self.saved, list(self.rows), archives)
+
+    def _restored(self, folder: Path) -> TrainState:
         trainer, progress = self._trainer, self.progress
-        folder = stored_checkpoints(self.path)[-1]
-        with reading_checkpoint(folder, way_back(self.path)):
+        with reading_checkpoint(folder, way_back(folder)):
             if progress.best_score is not None:
                 self._best = read_archive(folder / AGENTS["best"])
             part = read_own_part(folder, progress.parts, self.config.num_envs)
@@ -208,7 +235,7 @@ class Journal:
         return {key: value for key, value in stored.items() if value != ours[key]}
 
     def _is_over(self) -> bool:
-        return self.logged_steps == self._trainer.total_steps and (self.path / SUMMARY).exists()
+        return self.logged_steps == self._trainer.total_steps and self._summary is not None
 
     def _seconds(self) -> float:
         return round(time.perf_counter() - self._origin, 3)

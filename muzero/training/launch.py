@@ -4,7 +4,6 @@ import contextlib
 import errno
 import re
 import shlex
-import shutil
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -14,20 +13,22 @@ from typing import NamedTuple
 import jax
 
 from muzero.agent import Agent
-from muzero.devices import from_every_process, is_lead
+from muzero.devices import from_lead, is_lead
 from muzero.environments import playing_envs
+from muzero.locations import free_bytes, names_in
 from muzero.memory import device_memory
 from muzero.training.checkpoints import CHECKPOINTS, KEPT
+from muzero.training.faults import FolderLost
 from muzero.training.interruption import StopRequest
 from muzero.training.journal import Journal, Run
 from muzero.training.loop import Loop, Watcher
 from muzero.training.progress import progress_bar
-from muzero.training.run_folder import CONFIG, read_manifest
-from muzero.training.run_writer import Row, check_unused
+from muzero.training.run_folder import CONFIG, Row, read_manifest
+from muzero.training.run_writer import check_unused
 from muzero.training.sinks import tensorboard_sink, wandb_sink
 from muzero.training.trainer import Trainer
 from muzero_envs.base import HostEnv
-from muzero_envs.errors import InputError, Interrupted, TrainingError
+from muzero_envs.errors import EnvironmentFault, InputError, Interrupted, TrainingError
 from muzero_envs.make import EnvSource
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -56,23 +57,21 @@ def launch(
 ) -> list[Run]:
     """Trains each seed of `folders` to its end. `home` is their folder, or the only one."""
     together = _seeds_go_together(trainer, len(folders), vectorise)
-    if not resumes:
-        for path in (home, *folders.values()):
-            check_unused(path)
-    _check_disk(trainer, home, list(folders.values()))
-    from_every_process()  # All have looked before the lead writes.
+    from_lead(lambda: _check_folders(trainer, home, list(folders.values()), resumes))
 
     journals: list[Journal] = []
     runs: list[Run] = []
     with contextlib.ExitStack() as stack:
         envs = stack.enter_context(contextlib.closing(_evaluation_envs(trainer, source)))
         stop = stack.enter_context(StopRequest())
-        stack.enter_context(_explaining(home, journals, resumes))
+        # The folders are held until a fault has been tidied up.
+        open_journals = stack.enter_context(contextlib.ExitStack())
+        stack.enter_context(_explaining(home, journals, stop, resumes))
         for seed, path in folders.items():
             journal = Journal(trainer, seed, path)
-            stack.callback(journal.close)
-            journal.reopen() if resumes else journal.begin()
+            open_journals.callback(journal.close)
             journals.append(journal)
+            journal.reopen() if resumes else journal.begin()
 
         groups = defaultdict(list)
         for journal in journals:
@@ -101,11 +100,13 @@ def _seeds_go_together(trainer: Trainer, seeds: int, choice: bool | None) -> boo
     return choice
 
 
-def _check_disk(trainer: Trainer, home: Path, folders: list[Path]) -> None:
-    existing = next(path for path in (home, *home.resolve().parents) if path.exists())
+def _check_folders(trainer: Trainer, home: Path, folders: list[Path], resumes: bool) -> None:
+    for path in () if resumes else dict.fromkeys([home, *folders]):
+        check_unused(path)
+    if (free := free_bytes(home)) is None:
+        return
     held = sum(file.stat().st_size for run in folders for file in run.glob(f"{CHECKPOINTS}/*/*"))
     needed = len(folders) * (KEPT + 1) * trainer.memory.checkpoint_bytes - held
-    free = shutil.disk_usage(existing).free
     if needed > free:
         raise InputError(
             f"Checkpoints need {needed / 1e9:,.3g} GB, and the disk of {home} has "
@@ -131,11 +132,12 @@ def _watchers(
         show = stack.enter_context(progress_bar(steps, trainer.total_steps, outputs.progress))
 
         def watcher(journal: Journal) -> Watcher:
-            path, sinks = journal.path, []
+            path, rows, sinks = journal.path, journal.rows, []
             if outputs.tensorboard:
-                sinks.append(stack.enter_context(tensorboard_sink(path, journal.logged_steps)))
+                sinks.append(stack.enter_context(tensorboard_sink(path, rows)))
             if outputs.wandb:
-                sinks.append(stack.enter_context(wandb_sink(path, outputs.wandb, journal.config)))
+                sink = wandb_sink(path, outputs.wandb, journal.config, rows)
+                sinks.append(stack.enter_context(sink))
 
             def watch(row: Row, agent: Agent | None) -> None:
                 for sink in sinks:
@@ -150,7 +152,9 @@ def _watchers(
 
 
 @contextlib.contextmanager
-def _explaining(home: Path, journals: list[Journal], resumes: bool) -> Iterator[None]:
+def _explaining(
+    home: Path, journals: list[Journal], stop: StopRequest, resumes: bool
+) -> Iterator[None]:
     """Names a fault's cause and the way on. New folders that it leaves empty are freed."""
     try:
         yield
@@ -161,6 +165,10 @@ def _explaining(home: Path, journals: list[Journal], resumes: bool) -> Iterator[
             for journal in journals:
                 if journal.writer is not None:
                     journal.writer.discard()
+        if isinstance(error, FolderLost):
+            raise
+        if isinstance(error, EnvironmentFault) and stop.number and jax.process_count() == 1:
+            raise Interrupted(stop.number, f"Stopped. {error}{_way_on(home, journals)}") from None
         if isinstance(error, TrainingError):
             error.args = (f"{error}{_way_on(home, journals)}",)
             raise
@@ -175,9 +183,14 @@ def _explaining(home: Path, journals: list[Journal], resumes: bool) -> Iterator[
 
 def _way_on(home: Path, journals: list[Journal]) -> str:
     first = journals[0] if journals else None
-    if not (first and first.config.checkpoint.resumable and (first.path / CONFIG).exists()):
+    if not (first and first.config.checkpoint.resumable):
         return ""
-    env, manifest = first.config.env, read_manifest(first.path)
+    try:
+        if CONFIG not in names_in(first.path):
+            return ""
+        env, manifest = first.config.env, read_manifest(first.path)
+    except Exception:  # The storage may be what has failed, and that is the error to report.
+        return ""
     if env is None or manifest.own_networks or manifest.own_loss_terms:
         function = "resume" if home == first.path else "resume_seeds"
         return f" To go on: muzero.{function}({str(home)!r}), with your own parts passed again."

@@ -1,7 +1,6 @@
 """`muzero.load`: a player from a run folder, a pretrained agent's name or a baseline's."""
 
 import difflib
-import os
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +12,9 @@ from muzero.agent import Agent
 from muzero.algorithms import compose, find_recipe, initial_params
 from muzero.compilation import use_compilation_cache
 from muzero.config import make_config
-from muzero.config.loading import user_path
 from muzero.environments import look_at
 from muzero.learning.learner import Weights
+from muzero.locations import Place, locate
 from muzero.networks.own import BUILT_IN, OwnNetworks
 from muzero.player import RandomPlayer
 from muzero.training.run_folder import MANIFEST, read_settings
@@ -27,11 +26,10 @@ from muzero_envs.make import EnvSource
 
 BASELINES = ("uct", "random")
 UCT_SIMULATIONS = 1000
-Source = str | os.PathLike[str]
 
 
 def load(
-    source: Source,
+    source: Place,
     checkpoint: Which = "latest",
     *,
     env: EnvSource | None = None,
@@ -41,7 +39,7 @@ def load(
     """An `Agent`, or a `RandomPlayer`. It imports nothing that a file names.
 
     Args:
-        source: a run folder, "pretrained:NAME", "uct" or "random".
+        source: a run folder's path or URL, "pretrained:NAME", "uct" or "random".
         checkpoint: "latest", or "best" for the one with the highest evaluation score.
         env: an id or a factory. The baselines need it, and so does AlphaZero unless it was trained
             on a pgx id. MuZero never builds an environment.
@@ -69,17 +67,17 @@ def load(
     return Agent(config, spec, read_weights(path, checkpoint, params), simulator, networks)
 
 
-def is_baseline(source: Source) -> bool:
+def is_baseline(source: Place) -> bool:
     """A run folder of the same name comes first."""
     is_named = isinstance(source, str) and source.lower() in BASELINES
     return is_named and not (Path(source) / MANIFEST).exists()
 
 
-def folder_of(source: Source) -> Path:
+def folder_of(source: Place) -> Path:
     name, agents = str(source).lower(), pretrained.agents()
     if name in agents:
         return agents[name]
-    path, names = user_path(source), [*agents, *BASELINES]
+    path, names = locate(source), [*agents, *BASELINES]
     is_near = difflib.get_close_matches(name, names) and not path.exists()
     if is_near or name.startswith(pretrained.PREFIX):
         raise InputError(

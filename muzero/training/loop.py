@@ -16,7 +16,7 @@ from muzero.devices import from_every_process
 from muzero.evaluation.episodes import episode_returns
 from muzero.training.interruption import StopRequest
 from muzero.training.journal import Journal, Run
-from muzero.training.run_writer import Row
+from muzero.training.run_folder import Row
 from muzero.training.trainer import Trainer, TrainState
 from muzero_envs.base import HostEnv, Turn
 from muzero_envs.errors import EnvironmentFault, Interrupted
@@ -58,7 +58,7 @@ class Loop:
         if has_steps_left and not self._is_batched and jax.process_count() == 1:
             trainer.compile_ahead(self._state)
         while True:
-            with self._saving_if_the_environment_fails():
+            with self._saving_if_the_environment_fails(), self._stop.rescuing(self._rescue):
                 self._log(watchers)
                 is_late = time.monotonic() - self._saved_at > 60 * settings.minutes
                 signal, is_late = from_every_process(self._stop.number, is_late).max(0)
@@ -71,6 +71,14 @@ class Loop:
                 self._iterate()
         self._save()
         return [journal.finish(self._member(i)) for i, journal in enumerate(self._journals)]
+
+    def _rescue(self) -> None:
+        """Saves from another thread, while the main one is stuck in an environment's call."""
+        if jax.process_count() == 1:
+            self._save()
+        for journal in self._journals:
+            journal.checkpoints.wait()
+            journal.close()
 
     def _iterate(self) -> None:
         trainer, before = self._trainer, self._first.progress.env_steps

@@ -1,6 +1,5 @@
 """`muzero.resume`: goes on with a stored run, once it is sure to be the same run."""
 
-import os
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -9,9 +8,10 @@ from typing import Any
 from muzero.agent import Agent
 from muzero.compilation import use_compilation_cache
 from muzero.config import Config, make_config
-from muzero.config.loading import Overrides, flatten, user_path
+from muzero.config.loading import Overrides, flatten
 from muzero.environments import own_source
 from muzero.learning.losses import LossTerm
+from muzero.locations import Place, locate
 from muzero.networks.own import BUILT_IN, OwnNetworks
 from muzero.training.journal import Run
 from muzero.training.launch import Outputs, launch
@@ -44,7 +44,7 @@ CHANGEABLE = (
 
 
 def resume(
-    folder: str | os.PathLike[str],
+    folder: Place,
     overrides: Overrides = (),
     *,
     env: EnvSource | None = None,
@@ -60,7 +60,7 @@ def resume(
     `overrides` may raise `env_steps` to extend a run. The other arguments are those of `train`. A
     folder holds no code, so pass again the `env`, `networks` and `loss_terms` that were your own.
     """
-    path = user_path(folder)
+    path = locate(folder)
     if seed_folders(path):
         raise InputError(f"{path} holds several seeds. Use muzero.resume_seeds.")
     outputs = Outputs(progress, on_evaluation, tensorboard, wandb)

@@ -1,6 +1,7 @@
 """A `TrainState` as named arrays and back, whatever devices and processes hold it."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -8,7 +9,8 @@ import numpy as np
 
 from muzero.devices import SHARED, SPLIT
 from muzero.learning.host_ring import HostRing
-from muzero.training.archives import Arrays, from_arrays, to_arrays
+from muzero.training.archives import Arrays, from_arrays, read_archive, to_arrays
+from muzero.training.checkpoints import part_path
 from muzero.training.trainer import LAYOUT, Trainer, TrainState
 
 
@@ -45,6 +47,21 @@ def restore_snapshot(trainer: Trainer, shared: Arrays, own: Arrays) -> TrainStat
         return trainer.devices.place(if_shared if layout == SHARED else if_split, layout)
 
     return _by_layout(place, from_arrays(shared, _only(SHARED, shapes)), split)
+
+
+def read_own_part(folder: Path, parts: int, num_envs: int) -> Arrays:
+    """This process's environments, from a checkpoint that any number of processes wrote."""
+    stored, wanted = num_envs // parts, num_envs // jax.process_count()
+    first = wanted * jax.process_index()
+    pieces = []
+    for index in range(first // stored, (first + wanted - 1) // stored + 1):
+        rows = slice(max(first - index * stored, 0), first + wanted - index * stored)
+        arrays = read_archive(part_path(folder, index))
+        pieces.append({name: array[rows] for name, array in arrays.items()})
+    if len(pieces) == 1:
+        return pieces[0]
+    # Each array's pieces are freed once they are joined, so replay is not held twice.
+    return {name: np.concatenate([p.pop(name) for p in pieces]) for name in list(pieces[0])}
 
 
 def _only(wanted: Any, state: TrainState) -> TrainState:

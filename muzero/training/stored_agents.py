@@ -10,27 +10,29 @@ from flax import traverse_util
 
 from muzero.agent import Agent
 from muzero.learning.learner import Weights
+from muzero.locations import Place, local_copy, locate, make_folder, names_in, streaming
 from muzero.models.base import Params
 from muzero.networks.own import OwnNetworks
 from muzero.training.archives import from_arrays, read_archive, reading_checkpoint
-from muzero.training.checkpoints import CHECKPOINTS, stored_checkpoints, way_back
+from muzero.training.checkpoints import AGENTS, CHECKPOINTS, newest_checkpoint, way_back
 from muzero.training.run_folder import EXPORTED, Manifest, read_manifest, write_settings
 from muzero_envs.errors import InputError
 
-AGENTS = {"latest": "latest.npz", "best": "best.npz"}
 Which = Literal["latest", "best"]
 
 
-def export(agent: Agent, path: Path, note: str) -> None:
+def export(agent: Agent, folder: Place, note: str) -> None:
     """Writes a small folder that `load` opens: the settings, and the parameters as float16."""
-    path.mkdir(parents=True, exist_ok=True)
+    path = locate(folder)
+    make_folder(path, parents=True)
     manifest = Manifest(env=agent.spec, own_networks=agent.networks.names)
     write_settings(path, agent.config, manifest, note)
     arrays: dict[str, Any] = {
         name: np.asarray(array, np.float16 if name.startswith("params/") else np.float32)
         for name, array in traverse_util.flatten_dict(agent.params, sep="/").items()
     }
-    np.savez_compressed(path / EXPORTED, return_scale=agent.weights.return_scale, **arrays)
+    with streaming(path / EXPORTED) as file:
+        np.savez_compressed(file, return_scale=agent.weights.return_scale, **arrays)
 
 
 def check_networks(path: Path, networks: OwnNetworks) -> None:
@@ -50,17 +52,16 @@ def read_weights(path: Path, checkpoint: Which, params: Params) -> Weights:
     if (path / EXPORTED).is_file() and not (path / CHECKPOINTS).exists():
         source, read, advice = path / EXPORTED, _read_exported, ""
     elif read_manifest(path).format < 3:
-        steps = [
-            step for step in (path / CHECKPOINTS / checkpoint).glob("*") if step.name.isdecimal()
-        ]
+        steps = [name for name in names_in(path / CHECKPOINTS / checkpoint) if name.isdecimal()]
         if not steps:
             raise InputError(f"{path} has no {checkpoint} checkpoint.")
-        source, read, advice = max(steps, key=lambda step: int(step.name)), _read_orbax, ""
+        source = path / CHECKPOINTS / checkpoint / max(steps, key=int)
+        read, advice = _read_orbax, ""
     else:
-        stored = stored_checkpoints(path)
-        if not stored or (checkpoint == "best" and not (stored[-1] / AGENTS["best"]).exists()):
+        newest = newest_checkpoint(path)
+        if newest is None or (checkpoint == "best" and not (newest / AGENTS["best"]).exists()):
             raise InputError(f"{path} has no {checkpoint} checkpoint yet.")
-        source, read, advice = stored[-1] / AGENTS[checkpoint], _read_agent, way_back(path)
+        source, read, advice = newest / AGENTS[checkpoint], _read_agent, way_back(newest)
     with reading_checkpoint(source, advice):
         weights = read(source, expected)
         chex.assert_trees_all_equal_shapes(weights, expected)
@@ -76,8 +77,8 @@ def _read_orbax(source: Path, expected: Weights) -> Weights:
     import orbax.checkpoint as ocp
 
     blank = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), expected._asdict())
-    with ocp.StandardCheckpointer() as checkpointer:
-        return Weights(**checkpointer.restore(source.resolve() / "default", blank))
+    with local_copy(source) as folder, ocp.StandardCheckpointer() as checkpointer:
+        return Weights(**checkpointer.restore(folder.resolve() / "default", blank))
 
 
 def _read_exported(source: Path, expected: Weights) -> Weights:

@@ -1,6 +1,5 @@
 """`muzero.train`: a new run."""
 
-import os
 import re
 import time
 from collections.abc import Callable, Sequence
@@ -9,9 +8,11 @@ from typing import Any
 
 from muzero.agent import Agent
 from muzero.compilation import use_compilation_cache
-from muzero.config.loading import Overrides, Target, is_file, user_path
+from muzero.config.loading import Overrides, Target, is_file
 from muzero.config.schema import Config
+from muzero.devices import from_lead
 from muzero.learning.losses import LossTerm
+from muzero.locations import Place, locate
 from muzero.networks.own import BUILT_IN, OwnNetworks
 from muzero.training.journal import Run
 from muzero.training.launch import Outputs, launch
@@ -26,7 +27,7 @@ def train(
     *,
     env: EnvSource | None = None,
     seed: int | None = None,
-    out: str | os.PathLike[str] | None = None,
+    out: Place | None = None,
     progress: bool = True,
     on_evaluation: Callable[[dict[str, Any], Agent], None] | None = None,
     networks: OwnNetworks = BUILT_IN,
@@ -42,7 +43,7 @@ def train(
         overrides: "key=value" strings, or a mapping from keys to values.
         env: an id or a factory, to use the target's settings on another environment.
         seed: replaces the config's.
-        out: the run folder; by default a new one under `runs/`.
+        out: the run folder, as a path or a gs:// or s3:// URL; by default a new one under `runs/`.
         progress: whether to show progress on standard error.
         on_evaluation: called after each evaluation, with its row of metrics and the agent.
         networks: your own Flax modules, in place of ours.
@@ -51,10 +52,11 @@ def train(
         wandb: a Weights & Biases project to copy them to.
     """
     started = time.perf_counter()
+    path = locate(out) if out else None
     use_compilation_cache()
     with prepare(target, overrides, env, seed, networks, loss_terms) as (trainer, source):
         config = trainer.config
-        path = user_path(out) if out else default_folder(target, config, f"seed{config.seed}")
+        path = path or default_folder(target, config, f"seed{config.seed}")
         outputs = Outputs(progress, on_evaluation, tensorboard, wandb)
         return launch(trainer, source, path, {config.seed: path}, outputs, started)[0]
 
@@ -68,4 +70,4 @@ def default_folder(target: Any, config: Config, suffix: str) -> Path:
         else config.env
     )
     name = re.sub(r"[^\w.-]", "_", name or "run")
-    return unused_path(Path("runs") / f"{name}-{suffix}")
+    return Path(from_lead(lambda: str(unused_path(Path("runs") / f"{name}-{suffix}"))))

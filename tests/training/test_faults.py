@@ -3,6 +3,7 @@ import functools
 import itertools
 import os
 import shutil
+from pathlib import Path
 
 import chex
 import gymnasium as gym
@@ -116,7 +117,7 @@ def test_a_disk_that_fills_ends_the_run_and_keeps_the_last_checkpoint(tmp_path, 
 
     def write_until_full(file, **arrays):
         write(file, **arrays)
-        if "128.unfinished" in file.name:
+        if "128" in Path(file.name).parts:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     monkeypatch.setattr(np, "savez", write_until_full)

@@ -27,7 +27,7 @@ from muzero.cli import main
 write = np.savez
 
 def write_and_die(file, **arrays):
-    if "256.unfinished" in file.name and "shared" in file.name:
+    if file.name.endswith("256/shared.npz"):
         os.kill(os.getpid(), signal.SIGKILL)
     write(file, **arrays)
 
@@ -50,7 +50,7 @@ def assert_same_run(found, expected):
 def test_a_process_killed_in_a_save_resumes_to_the_same_bits(tic_tac_toe_run, tmp_path):
     command = ["train", "tic_tac_toe", *TINY_ARGUMENTS, "--out", tmp_path]
     died = subprocess.run([sys.executable, "-c", KILLED_IN_A_SAVE, *command], capture_output=True)
-    assert died.returncode == -signal.SIGKILL and (tmp_path / "checkpoints/256.unfinished").exists()
+    assert died.returncode == -signal.SIGKILL and (tmp_path / "checkpoints/256/latest.npz").exists()
     assert read_metrics(tmp_path)[-1]["env_steps"] > int(stored_checkpoints(tmp_path)[-1].name)
     run = muzero.resume(tmp_path, progress=False)
     assert_same_run(tmp_path, tic_tac_toe_run.path)

@@ -94,7 +94,7 @@ def edit(path, old, new):
             lambda run: edit(run / "config.yaml", "width: 16", "width: 24"),
             "does not fit: .* needs the config.yaml",
         ),
-        (lambda run: edit(run / "run.json", '"format": 3', '"format": 99'), "format 99"),
+        (lambda run: edit(run / "run.json", '"format": 4', '"format": 99'), "format 99"),
         (lambda run: edit(run / "run.json", "{", "["), "run.json is damaged"),
         (lambda run: shutil.rmtree(run / "checkpoints"), "no latest checkpoint"),
         (lambda run: [file.write_bytes(b"") for file in run.glob("checkpoints/*/*")], "damaged"),
