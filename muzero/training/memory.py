@@ -1,21 +1,23 @@
 """An estimate of a run's memory, from shapes alone, so that a run too large is refused at once."""
 
-import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 
 from muzero.algorithms import Algorithm
 from muzero.config import Config
 from muzero.devices import Devices
 from muzero.memory import bytes_of, device_memory, host_memory
+from muzero.training.activations import network_bytes
 from muzero.training.recording import blank_row
 from muzero_envs.base import EnvSpec, Simulator
 from muzero_envs.errors import InputError
 
 _COPIES_OF_WEIGHTS = 8  # Two networks, Adam's two moments, the gradient, and an update's own.
 _NODE_BYTES = 64
+# These two were fitted to XLA's own figures, for a CPU and for an H100.
+_COPIES_OF_EACH_LAYER = 3  # In an update: its result, what is made of that, and its gradient.
+_COPIES_OF_WIDEST_LAYER = 5  # With no gradient, only a few layers are held at a time.
 
 
 class Need(NamedTuple):
@@ -66,7 +68,8 @@ def estimate(
     row = blank_row(algorithm, spec, config.replay)
     rows, envs = ring_rows * config.num_envs, config.num_envs // devices.count
     replay, frames = rows * bytes_of(row), rows * bytes_of(row.observation)
-    weights, representation, unrolled, latent = _network_bytes(algorithm, spec)
+    limit = device_memory()
+    weights, representation, step, latent = network_bytes(algorithm, spec, on_cpu=limit is None)
     if algorithm.knows_rules and simulator is not None:
         latent = bytes_of(jax.eval_shape(lambda: simulator.reset(jax.random.key(0))[0]))
 
@@ -78,17 +81,20 @@ def estimate(
     if algorithm.knows_rules:  # The states that a chance node draws, and their comparisons.
         tree += algorithm.model.outcomes * (latent + algorithm.model.outcomes)
     taken = 4 * envs * config.steps_per_iteration * config.history * bytes_of(row)
-    # The backward pass holds about as much again as the forward pass leaves.
-    window = 2 * (representation + steps * unrolled) + 32 * algorithm.targets.window
+    leaf = step + representation if algorithm.knows_rules else step
+    widest = max([0, *representation, *(_leaves_at_once(algorithm) * layer for layer in leaf)])
+    search = roots * (tree + _COPIES_OF_WIDEST_LAYER * widest)
+    window = _COPIES_OF_EACH_LAYER * (sum(representation) + steps * sum(step))
+    window += 32 * algorithm.targets.window
     window += steps * config.history * bytes_of(row.observation)
     others = [
         Need("the networks", _COPIES_OF_WEIGHTS * weights, "network.width or network.channels"),
-        Need("the search", roots * (tree + representation), "num_envs or search.simulations"),
+        Need("the search", search, "num_envs or search.simulations"),
         Need("new steps", taken, "num_envs or steps_per_iteration"),
         Need("a batch", batch * window, "replay.batch_size or targets.unroll"),
     ]
 
-    limit, choice = device_memory(), config.replay.frames
+    choice = config.replay.frames
     wanted = replay / devices.count + sum(need.size for need in others)
     on_host = choice == "host" or (choice == "auto" and limit is not None and wanted > limit / 2)
     stored = replay * config.checkpoint.resumable
@@ -106,23 +112,9 @@ def estimate(
     return Estimate([on_device, *others], host, on_host, on_disk)
 
 
-def _network_bytes(algorithm: Algorithm, spec: EnvSpec) -> tuple[int, int, int, int]:
-    """Of the weights, and for one sample: the representation's layers, the rest's, a latent."""
-
-    def initialise() -> Any:
-        observation = jnp.zeros((1, *algorithm.input_shape), spec.observations.dtype)
-        key, action = jax.random.key(0, impl="unsafe_rbg"), spec.blank_action[None]
-        return algorithm.learned.networks.init(
-            key, observation, action, capture_intermediates=True, mutable=True
-        )
-
-    variables = jax.eval_shape(initialise)
-    layers = variables["intermediates"]
-    own = layers.pop("representation")
-    seen = 4 * math.prod(algorithm.input_shape)
-    return (
-        bytes_of(variables["params"]),
-        seen + bytes_of(own),
-        bytes_of(layers),
-        bytes_of(own["__call__"]),
-    )
+def _leaves_at_once(algorithm: Algorithm) -> int:
+    """The most leaves of one root that go through the networks together."""
+    search = algorithm.search
+    if search.rule == "gumbel" and search.halving != "sequential":
+        return min(search.considered_actions, algorithm.num_edges, search.simulations)
+    return search.leaves * search.trees
