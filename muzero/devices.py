@@ -4,6 +4,7 @@ With one device every method leaves its argument alone, so nothing is paid for s
 """
 
 import functools
+import gc
 import json
 import math
 import warnings
@@ -122,7 +123,11 @@ def host_copy(array: Any) -> np.ndarray:
 def _fetched(shard: Array) -> np.ndarray:
     """JAX keeps an array's host copy for as long as the array, so a short-lived twin is asked."""
     twin = jax.make_array_from_single_device_arrays(shard.shape, shard.sharding, [shard])
-    return np.asarray(twin)
+    fetched = np.asarray(twin)
+    del twin
+    if fetched.flags.owndata:
+        gc.collect(1)  # The twin refers to itself. Collecting only young objects is quick.
+    return fetched
 
 
 def from_every_process(*numbers: float) -> np.ndarray:

@@ -17,6 +17,17 @@ from muzero_envs.errors import EnvironmentFault
 PATIENCE_SECONDS = 3.0
 """How long one call of an environment may go on after a signal."""
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_bells: set[int] = set()  # The descriptors to which signals are now written.
+
+
+def _silence_bell() -> None:
+    """A signal to a forked worker must not pass for one to the run."""
+    if _bells:
+        _bells.clear()
+        signal.set_wakeup_fd(-1)
+
+
+os.register_at_fork(after_in_child=_silence_bell)
 
 
 class StopRequest:
@@ -42,6 +53,7 @@ class StopRequest:
             listener, self._bell = socket.socketpair()
             self._bell.setblocking(False)
             self._usual_wakeup = signal.set_wakeup_fd(self._bell.fileno())
+            _bells.add(self._bell.fileno())
             self._usual = {number: signal.signal(number, self._note) for number in _SIGNALS}
             threading.Thread(target=self._listen, args=(listener,), daemon=True).start()
         return self
@@ -54,6 +66,7 @@ class StopRequest:
                 signal.signal(number, signal.SIG_DFL if handler is None else handler)
             self._usual = {}
         signal.set_wakeup_fd(self._usual_wakeup)
+        _bells.discard(self._bell.fileno())
         self._bell.shutdown(socket.SHUT_WR)  # A forked worker may hold it open too.
         self._bell.close()
 
@@ -79,9 +92,9 @@ class StopRequest:
         with listener:
             while (heard := listener.recv(1)) and heard[0] not in _SIGNALS:
                 pass
-        if heard:
-            self.number = self.number or heard[0]
-            self._watch()
+            if heard:
+                self.number = self.number or heard[0]
+                self._watch()
 
     def _watch(self) -> None:
         call, since = None, time.monotonic()

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import socket
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +50,28 @@ def test_runs_on_factories_share_a_curve_only_if_they_are_named_alike(cartpole_r
     ]
     lines = plot(runs, metrics=["eval_return"]).axes[0].lines
     assert [line.get_ydata().tolist() for line in lines] == [[0.5], [2]]
+
+
+@pytest.mark.parametrize(
+    ("key", "values", "labels"),
+    [
+        ("own_loss_terms", [{"q": 0.1}, {"q": 10.0}], ["own losses=0.1*q", "own losses=10.0*q"]),
+        (
+            "changes",
+            [[], [{"env_steps": 5, "before": {"replay.ratio": 1}}]],
+            ["before resuming=the same", "before resuming=replay.ratio=1"],
+        ),
+    ],
+)
+def test_runs_that_differ_outside_their_configs_get_a_curve_each(
+    cartpole_run, tmp_path, key, values, labels
+):
+    runs = [fake_run(cartpole_run.path, tmp_path / str(seed), seed, 8, {0: 1}) for seed in (0, 1)]
+    for run, value in zip(runs, values, strict=True):
+        manifest = json.loads((run / "run.json").read_text())
+        (run / "run.json").write_text(json.dumps(manifest | {key: value}))
+    lines = plot(runs, metrics=["eval_return"]).axes[0].lines
+    assert [line.get_label().strip() for line in lines] == labels
 
 
 def test_plot_and_diagnose_write_pictures(muzero, cartpole_run, tmp_path):
@@ -104,15 +128,20 @@ def test_bad_requests_write_nothing(
     assert not list(tmp_path.iterdir())
 
 
-def test_the_sinks_get_every_row(tmp_path, monkeypatch):
+def test_the_sinks_get_every_row_and_nothing_about_the_machine(tmp_path, monkeypatch):
     for name, value in dict(MODE="offline", ERROR_REPORTING="false", SILENT="true").items():
         monkeypatch.setenv(f"WANDB_{name}", value)
     for name in ("CACHE_DIR", "CONFIG_DIR", "DATA_DIR"):
         monkeypatch.setenv(f"WANDB_{name}", str(tmp_path / "home"))
     out = tmp_path / "run"
-    run = train("CartPole-v1", TINY, out=out, progress=False, tensorboard=True, wandb="tests")
+    monkeypatch.setattr(socket, "gethostname", lambda: "private-host")
+    options = dict(tensorboard=True, wandb="tests", on_evaluation=lambda *_: print("private text"))
+    run = train("CartPole-v1", TINY, out=out, progress=False, **options)
     (events,), (journal,) = Path(out, "tensorboard").iterdir(), out.glob("wandb/offline*/*.wandb")
     assert events.read_bytes().count(b"env_steps") == len(run.metrics)
     assert events.read_bytes().count(b"eval_return") == 2
     assert journal.read_bytes().count(b"eval_return") >= 2
+    for private in (b"private text", b"private-host", b"requirements.txt", sys.executable.encode()):
+        assert private not in journal.read_bytes()
+    assert not list(journal.parent.glob("files/*.txt"))
     assert load(out).config == run.config

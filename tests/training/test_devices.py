@@ -124,13 +124,22 @@ def start_two(*arguments):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         joining = ["--coordinator", f"127.0.0.1:{probe.getsockname()[1]}", "--processes", "2"]
+    paths = [str(Path(__file__).parents[1]), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
     environment = os.environ | {
-        "PYTHONPATH": str(Path(__file__).parents[1]),
+        "PYTHONPATH": os.pathsep.join(filter(None, paths)),
         "JAX_PLATFORMS": "cpu",
     }
     return [
         subprocess.Popen(
-            [sys.executable, "-m", "muzero", *map(str, arguments), *joining, "--rank", str(rank)],
+            [
+                sys.executable,
+                "-m",
+                "stale_lookups",
+                *map(str, arguments),
+                *joining,
+                "--rank",
+                str(rank),
+            ],
             env=environment,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -140,12 +149,13 @@ def start_two(*arguments):
     ]
 
 
-def test_two_processes_learn_survive_a_dead_peer_and_leave_one_log(tmp_path):
+def test_two_processes_over_nfs_learn_survive_a_dead_peer_and_leave_one_log(tmp_path):
     env, settings = "tiny:Cue-v0", [*TINY_ARGUMENTS, "optimizer.learning_rate=0.01"]
     lead, peer = start_two("train", env, *settings, "env_steps=16000", "--out", tmp_path)
     try:
-        while not stored_checkpoints(tmp_path) and lead.poll() is None:
+        while not stored_checkpoints(tmp_path) and lead.poll() is peer.poll() is None:
             time.sleep(0.05)
+        assert peer.poll() is None, peer.communicate()[1]
         peer.kill()
         errors = lead.communicate(timeout=120)[1]
         assert lead.returncode == 1 and "Another process of this run has died" in errors
