@@ -23,10 +23,13 @@ class Conclusion(NamedTuple):
 def conclude(form: Form, tree: Tree, rule: Rule, trees: int = 1) -> Conclusion:
     """Pools each `trees` neighbours in the batch, which have searched the same root."""
     root = jax.vmap(form.root_edges)(tree)
-    by_root = lambda array: array.reshape(-1, trees, *array.shape[1:])  # noqa: E731
+    roots = tree.batch_size // trees
+    by_root = lambda array: array.reshape(roots, trees, *array.shape[1:])  # noqa: E731
     edges = root.edges
     visits = by_root(edges.visits).sum(1)
-    q = by_root(jnp.where(edges.visited, edges.q * edges.visits, 0.0)).sum(1) / visits
+    q = by_root(jnp.where(edges.visited, edges.q * edges.visits, 0.0)).sum(1) / jnp.maximum(
+        visits, 1
+    )
     value = by_root(tree.nodes.value[:, ROOT]).mean(1)
     is_solved = jnp.zeros(value.shape, bool)
     weights = jnp.where(visits.any(-1, keepdims=True), visits, tree.root_prior[::trees])

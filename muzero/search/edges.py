@@ -132,7 +132,7 @@ class StackedEdges(NamedTuple):
 
     def best_position(self, score: Score) -> Array:
         """Where the best edge is along the axis."""
-        return self._label_of_best(score, jnp.arange(len(self.tie_keys), dtype=jnp.int32))
+        return self._label_of_best(score, jnp.arange(self.tie_keys.size, dtype=jnp.int32))
 
     def _label_of_best(self, score: Score, labels: Array) -> Array:
         # One pass that compares (score, key). Comparing with a separately computed maximum would

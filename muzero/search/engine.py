@@ -1,8 +1,9 @@
 """The engine: select, expand, evaluate, back up."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import chex
 import jax
@@ -20,6 +21,8 @@ from muzero.search.variants.base import variants_of
 from muzero.search.variants.chance import Chance
 from muzero.search.varying import varying
 
+T = TypeVar("T")
+
 Step = Callable[[Array, Array, Any], tuple[RecurrentFnOutput, Any]]
 """A model's dynamics: (key, action `[B]`, embedding `[B, ...]`) to predictions and embedding."""
 
@@ -30,7 +33,7 @@ class Engine:
 
     step: Step
     form: Form
-    max_depth: int | None = None
+    max_depth: Array | int | None = None
     """The most edges on a path. A leaf at this depth is evaluated again instead of expanded."""
     loop: Callable[..., Any] = lax.fori_loop
     knows_endings: bool = False
@@ -39,11 +42,11 @@ class Engine:
     """Set if each action leads to a chance node. Edges from this number on are its outcomes."""
 
     def repeat(
-        self, count: Array | int, body: Callable[[Array, Array, Tree], Tree], key: Array, tree: Tree
-    ) -> Tree:
-        """Applies `body(i, model key, tree)` `count` times."""
+        self, count: Array | int, body: Callable[[Array, Array, T], T], key: Array, tree: T
+    ) -> T:
+        """Applies `body(i, model key, tree)` `count` times. `tree` may be any pytree."""
 
-        def keyed_body(i: Array, state: tuple[Array, Tree]) -> tuple[Array, Tree]:
+        def keyed_body(i: Array, state: tuple[Array, T]) -> tuple[Array, T]:
             # Split as mctx does, so that a stochastic model sees the same keys under both.
             key, _, model_key = jax.random.split(state[0], 3)
             return key, body(i, model_key, state[1])
@@ -83,8 +86,8 @@ class Engine:
         opener: Callable[[Tree, Array], Opening] = open_next,
     ) -> tuple[Growth, Any]:
         """The leaves that `simulate` would add, not yet evaluated, and the form's trail."""
-        revisits = self._limits_depth(tree)
-        max_depth = max(self.max_depth or 1, 1) if revisits else tree.records.shape[1] - 1
+        limit = self._depth_limit(tree)
+        max_depth = tree.num_simulations if limit is None else limit
         if self.first_outcome is not None:
             rule = Chance(rule, self.first_outcome)
         leaf = self.form.descend(tree, rule, first, max_depth)
@@ -94,11 +97,11 @@ class Engine:
         opening = opener(tree, leaf.parent)
         action = opening.tie_key & action_bits(tree.num_actions)
         is_new = leaf.child == NEW
-        new_nodes = jnp.asarray(done + 1, jnp.int32) + jnp.arange(action.shape[1], dtype=jnp.int32)
-        node = jnp.where(is_new, new_nodes, leaf.child)
+        lanes = jnp.arange(action.shape[1], dtype=jnp.int32)[None]
+        node = jnp.where(is_new, jnp.asarray(done + 1, jnp.int32) + lanes, leaf.child)
         if leaf.action is not None:
             action = leaf.action
-        elif revisits or self.knows_endings:
+        elif limit is not None or self.knows_endings:
             action = jnp.where(is_new, action, tree.node(jnp.maximum(node, ROOT)).action)
         prior, blank = take(tree.root_prior, action), jnp.zeros(action.shape, jnp.float32)
         growth = Growth(leaf.parent, node, is_new, action, opening, prior, blank, blank, blank)
@@ -109,12 +112,15 @@ class Engine:
         parent, action = growth.parent, growth.action
         before = jax.tree.map(lambda x: lax.collapse(take(x, parent), 0, 2), tree.embeddings)
         output, embedding = self.step(key, action.reshape(-1), before)
-        # Always true. XLA copies an array for a write that it cannot order after the read.
-        embedding = jax.tree.map(
-            lambda new, old: lax.select(parent[0, 0] >= ROOT, new.astype(old.dtype), old),
-            embedding,
-            before,
-        )
+
+        def stored_like(old: Array, new: Array) -> Array:
+            new = jnp.asarray(new).astype(old.dtype)
+            if new.shape != old.shape:
+                new = jax.vmap(lambda row: jnp.broadcast_to(row, old.shape[1:]))(new)
+            # Always true. XLA copies an array for a write that it cannot order after the read.
+            return new if parent.size == 0 else lax.select(parent[0, 0] >= ROOT, new, old)
+
+        embedding = jax.tree.map(stored_like, before, embedding)
         chex.assert_shape(output.prior_logits, (action.size, tree.num_actions))
         chex.assert_shape([output.reward, output.discount, output.value], (action.size,))
         results = lax.stop_gradient((output, embedding))
@@ -131,7 +137,7 @@ class Engine:
         """Keeps the leaves' logits and embeddings, for when they are expanded."""
 
         def store(array: Array, rows: Array) -> Array:
-            if self._limits_depth(tree):
+            if self._depth_limit(tree) is not None:
                 return put(array, rows, growth.node)
             next_free = jnp.asarray(done + 1, jnp.int32)
             return lax.dynamic_update_slice_in_dim(array, rows.astype(array.dtype), next_free, 1)
@@ -150,8 +156,14 @@ class Engine:
             tree = variant.take_notes(tree, growth, embedding)
         return tree
 
-    def _limits_depth(self, tree: Tree) -> bool:
-        return self.max_depth is not None and self.max_depth < tree.records.shape[1] - 1
+    def _depth_limit(self, tree: Tree) -> Array | int | None:
+        """`max_depth` as a whole number from 1 up, or None if no path can reach it."""
+        if isinstance(self.max_depth, jax.core.Tracer):
+            depth = jnp.ceil(self.max_depth.astype(jnp.float32))
+            return jnp.clip(depth, 1, tree.num_simulations).astype(jnp.int32)
+        if self.max_depth is None or float(self.max_depth) >= tree.num_simulations:
+            return None
+        return math.ceil(max(float(self.max_depth), 1))
 
 
 def _stop_at_endings(tree: Tree, leaf: Leaf) -> Leaf:

@@ -6,6 +6,7 @@ tells visited from unvisited actions, and no mask is stored.
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -31,6 +32,7 @@ def tie_keys(salt: Array | None, node_index: Array, num_actions: int) -> Array:
     With a salt the high bits are a hash, which gives each node its own random order.
     """
     actions = jnp.arange(num_actions, dtype=jnp.uint32)
+    actions = lax.expand_dims(actions, range(jnp.ndim(node_index)))
     if salt is None:
         return actions.astype(jnp.int32)
     seed = noise.scramble(salt + node_index.astype(jnp.uint32))
@@ -39,8 +41,10 @@ def tie_keys(salt: Array | None, node_index: Array, num_actions: int) -> Array:
     return (high_bits | actions).astype(jnp.int32)
 
 
-def action_bits(num_actions: int) -> int:
+def action_bits(num_actions: int) -> Array | int:
     """The mask that takes the action out of a tie key."""
+    if jax.export.is_symbolic_dim(num_actions):
+        return (1 << (32 - lax.clz(jnp.asarray(num_actions - 1, jnp.int32)))) - 1
     return (1 << (num_actions - 1).bit_length()) - 1
 
 

@@ -67,7 +67,9 @@ class Growth(NamedTuple):
 
     @property
     def _next_ratio(self) -> Array:
-        return jnp.exp(self.opening.next_logit - self.opening.logit)
+        # Both logits are -inf at a node with no action left to try.
+        logit = jnp.maximum(self.opening.logit, jnp.finfo(jnp.float32).min)
+        return jnp.exp(self.opening.next_logit - logit)
 
     def _prior(self, parent: Node) -> Array:
         """The softmax is never taken whole: each prior follows from the one before it."""

@@ -36,7 +36,8 @@ def as_one_kernel(function: Callable[..., Any], updates: int = 0) -> Callable[..
             return lax.collapse(array if is_mapped else lax.broadcast(array, (size,)), 0, 2)
 
         results = kernel(*jax.tree.map(merge, list(args), mapped))
-        results = jax.tree.map(lambda array: array.reshape(size, -1, *array.shape[1:]), results)
+        batch = jax.tree.leaves(args)[0].shape[1 if jax.tree.leaves(mapped)[0] else 0]
+        results = jax.tree.map(lambda array: array.reshape(size, batch, *array.shape[1:]), results)
         return results, jax.tree.map(lambda _: True, results)
 
     return kernel

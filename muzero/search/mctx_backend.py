@@ -10,6 +10,7 @@ import mctx
 from jax import Array
 
 from muzero.search.engine import Engine
+from muzero.search.mctx_arguments import as_mctx_qtransform
 from muzero.search.mctx_tree import edges_at
 from muzero.search.planners import (
     GumbelPlanner,
@@ -18,7 +19,6 @@ from muzero.search.planners import (
     improved_value,
     sample_by_temperature,
 )
-from muzero.search.policies import as_mctx_qtransform
 from muzero.search.rules import Puct
 from muzero.search.tree import ROOT
 

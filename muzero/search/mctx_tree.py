@@ -72,7 +72,7 @@ def edges_at(tree: mctx.Tree, index: Array | int) -> StackedEdges:
     return StackedEdges(
         node=node._replace(value=tree.node_values[index]),
         any_unvisited=(visits == 0).any(),
-        q_bounds=jnp.full(2, jnp.nan),  # mctx keeps none.
+        q_bounds=jnp.array([-jnp.inf, jnp.inf], jnp.float32),  # mctx keeps none.
         edges=edges,
         tie_keys=jnp.arange(tree.num_actions, dtype=jnp.int32),
     )

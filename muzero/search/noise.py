@@ -9,7 +9,7 @@ import math
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from muzero.search.qtransforms import Number
 
@@ -25,7 +25,8 @@ def scramble(words: Array) -> Array:
 
 def random_words(key: Array, shape: tuple[int, ...], stream: Array | int) -> Array:
     """Uniform uint32, unrelated between keys and between streams."""
-    first, second = jax.random.key_data(key)[:2]
+    words = jax.random.key_data(key)[:2]  # Some generators' keys are one word long.
+    first, second = words[0], words[-1]
     counter = jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(shape)
     return scramble(scramble(counter + first) + scramble(second + jnp.uint32(stream)))
 
@@ -46,9 +47,11 @@ def dirichlet(key: Array, alpha: Number, legal: Array) -> Array:
     """
     words = random_words(key, (_PROPOSALS + 1, *legal.shape), stream=0)
     # Half a word proposes and the other half accepts.
-    normal = 2**0.5 * jax.lax.erf_inv(2 * _uniform(words[:-1] >> 16, bits=16) - 1)
+    normal = 2**0.5 * lax.erf_inv(2 * _uniform(words[:-1] >> 16, bits=16) - 1)
     log_threshold = jnp.log(_uniform(words[:-1] & 0xFFFF, bits=16))
-    d = alpha + 2 / 3
+    if jnp.ndim(alpha):
+        alpha = jnp.broadcast_to(alpha, legal.shape)
+    d = lax.broadcast_to_rank(jnp.asarray(alpha + 2 / 3), words.ndim)
     cube_root = 1 + normal / jnp.sqrt(9 * d)
     log_v = 3 * jnp.log(jnp.maximum(cube_root, 1e-12))
     accepted = log_threshold < normal**2 / 2 + d * (1 - cube_root**3 + log_v)
@@ -58,7 +61,8 @@ def dirichlet(key: Array, alpha: Number, legal: Array) -> Array:
 
     # Gamma(α) = Gamma(α + 1) · U^(1/α), in logarithms because the power underflows.
     log_gamma += jnp.log(_uniform(words[-1] >> 9, bits=23)) / alpha
-    return jax.nn.softmax(log_gamma.astype(jnp.float32), where=legal)
+    lowest = jnp.finfo(jnp.float32).min  # Finite, so that a row with no legal action has no NaN.
+    return jax.nn.softmax(jnp.where(legal, log_gamma.astype(jnp.float32), lowest))
 
 
 def _uniform(integers: Array, bits: int) -> Array:

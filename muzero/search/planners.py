@@ -18,7 +18,7 @@ from muzero.search.forms.base import map_roots
 from muzero.search.parallel import VirtualLoss, simulate_together
 from muzero.search.qtransforms import CompletedQ, Number, QTransform
 from muzero.search.rules import Gumbel, Rule
-from muzero.search.tree import Tree, masked_logits, plant
+from muzero.search.tree import Tree, at_most, masked_logits, plant
 from muzero.search.variants.base import notes_of
 from muzero.search.varying import varying
 
@@ -103,7 +103,7 @@ class VisitPlanner:
         prior = (1 - fraction) * prior + fraction * noise.dirichlet(
             key, self.dirichlet_alpha, legal
         )
-        return jnp.log(jnp.maximum(prior, _TINY))
+        return lax.stop_gradient(jnp.log(jnp.maximum(prior, _TINY))).astype(jnp.float32)
 
 
 @dataclass(frozen=True)
@@ -120,13 +120,14 @@ class GumbelPlanner:
         search_key, gumbel_key = jax.random.split(key)
         value, embedding, logits = _unpack(root, legal)
         gumbel = jax.random.gumbel(gumbel_key, legal.shape, root.prior_logits.dtype)
-        gumbel = (self.gumbel_scale * gumbel).astype(jnp.float32)
+        gumbel = lax.stop_gradient(self.gumbel_scale * gumbel).astype(jnp.float32)
         tree = plant(value, embedding, logits, legal, self.simulations, gumbel=gumbel)
         tree = engine.form.prepare(tree)
         rule = Gumbel(self.qtransform)
         if self.simulations:
             search = halving.round_at_a_time if self.round_at_a_time else halving.one_at_a_time
-            tree = search(engine, tree, rule, search_key, min(self.max_considered, legal.shape[1]))
+            considered = at_most(legal.shape[1], self.max_considered)
+            tree = search(engine, tree, rule, search_key, considered)
         return self.decide(engine, tree, legal)
 
     def decide(self, engine: Engine, tree: Tree, legal: Array) -> Plan:

@@ -1,6 +1,8 @@
 """mctx's policies, with its arguments and result types, on our engine."""
 
+import dataclasses
 import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -9,30 +11,13 @@ import jax.numpy as jnp
 import mctx
 from jax import Array
 
+from muzero.search import mctx_arguments, mctx_results
 from muzero.search.afterstates import Afterstates
 from muzero.search.engine import Engine
-from muzero.search.forms import FORMS, Form, choose_form
-from muzero.search.forms.mirrored import Mirrored
-from muzero.search.mctx_tree import as_mctx_tree, dense_edges, prior_logits
-from muzero.search.planners import GumbelPlanner, Planner, VisitPlanner
-from muzero.search.qtransforms import (
-    AlreadyTransformed,
-    CompletedQ,
-    FixedRange,
-    Number,
-    QTransform,
-    SiblingRange,
-)
-from muzero.search.rules import Puct
+from muzero.search.mctx_arguments import MctxQTransform
+from muzero.search.planners import GumbelPlanner, Plan, Planner, VisitPlanner
+from muzero.search.qtransforms import Number
 from muzero.search.varying import varying
-
-MctxQTransform = Callable[..., Any]
-
-_EQUIVALENTS: dict[MctxQTransform, Callable[..., QTransform]] = {
-    mctx.qtransform_by_min_max: FixedRange,
-    mctx.qtransform_by_parent_and_siblings: SiblingRange,
-    mctx.qtransform_completed_by_mix_value: CompletedQ,
-}
 
 
 def muzero_policy(
@@ -42,7 +27,7 @@ def muzero_policy(
     recurrent_fn: mctx.RecurrentFn,
     num_simulations: int,
     invalid_actions: Array | None = None,
-    max_depth: int | None = None,
+    max_depth: Array | int | None = None,
     loop_fn: mctx.LoopFn = jax.lax.fori_loop,
     *,
     qtransform: MctxQTransform = mctx.qtransform_by_parent_and_siblings,
@@ -76,13 +61,14 @@ def muzero_policy(
     Returns:
         `action` `[B]`, the share of visits as `action_weights` `[B, A]`, and `search_tree`.
     """
-    rule = Puct(_equivalent(qtransform), pb_c_init, pb_c_base)
-    planner = VisitPlanner(num_simulations, rule, dirichlet_fraction, dirichlet_alpha, temperature)
-    step = functools.partial(recurrent_fn, params)
-    engine = Engine(step, _form(form, qtransform, num_simulations, root), max_depth, loop_fn)
-    return _run(
-        planner, engine, varying(rng_key, like=(params, vars(planner))), root, invalid_actions
-    )
+    root, simulations = mctx_arguments.root(root), operator.index(num_simulations)
+    rule, mirrored = mctx_arguments.puct_rule(qtransform, pb_c_init, pb_c_base)
+    planner = VisitPlanner(simulations, rule, dirichlet_fraction, dirichlet_alpha, temperature)
+    chosen = mctx_arguments.form(form, simulations, root, mirrored)
+    engine = Engine(functools.partial(recurrent_fn, params), chosen, max_depth, loop_fn)
+    key = varying(rng_key, like=(params, vars(planner), max_depth))
+    plan = _plan(planner, engine, key, root, invalid_actions)
+    return mctx_results.puct_output(plan, root, invalid_actions, dirichlet_fraction)
 
 
 def gumbel_muzero_policy(
@@ -92,7 +78,7 @@ def gumbel_muzero_policy(
     recurrent_fn: mctx.RecurrentFn,
     num_simulations: int,
     invalid_actions: Array | None = None,
-    max_depth: int | None = None,
+    max_depth: Array | int | None = None,
     loop_fn: mctx.LoopFn = jax.lax.fori_loop,
     *,
     qtransform: MctxQTransform = mctx.qtransform_completed_by_mix_value,
@@ -109,14 +95,15 @@ def gumbel_muzero_policy(
     Returns:
         `action` `[B]`, the improved policy as `action_weights` `[B, A]`, and `search_tree`.
     """
-    planner = GumbelPlanner(
-        num_simulations, _equivalent(qtransform), max_num_considered_actions, gumbel_scale
-    )
-    step = functools.partial(recurrent_fn, params)
-    engine = Engine(step, _form(form, qtransform, num_simulations, root), max_depth, loop_fn)
-    return _run(
-        planner, engine, varying(rng_key, like=(params, vars(planner))), root, invalid_actions
-    )
+    root, simulations = mctx_arguments.root(root), operator.index(num_simulations)
+    ours, mirrored = mctx_arguments.qtransform(qtransform)
+    considered = operator.index(max_num_considered_actions)
+    planner = GumbelPlanner(simulations, ours, considered, gumbel_scale)
+    chosen = mctx_arguments.form(form, simulations, root, mirrored)
+    engine = Engine(functools.partial(recurrent_fn, params), chosen, max_depth, loop_fn)
+    key = varying(rng_key, like=(params, vars(planner), max_depth))
+    plan = _plan(planner, engine, key, root, invalid_actions)
+    return mctx_results.gumbel_output(plan, root, invalid_actions, gumbel_scale, qtransform)
 
 
 def stochastic_muzero_policy(
@@ -127,7 +114,7 @@ def stochastic_muzero_policy(
     chance_recurrent_fn: Callable[..., Any],
     num_simulations: int,
     invalid_actions: Array | None = None,
-    max_depth: int | None = None,
+    max_depth: Array | int | None = None,
     loop_fn: mctx.LoopFn = jax.lax.fori_loop,
     *,
     qtransform: MctxQTransform = mctx.qtransform_by_parent_and_siblings,
@@ -146,55 +133,43 @@ def stochastic_muzero_policy(
         chance_recurrent_fn: (params, key, outcome `[B]`, that embedding) to
             (`ChanceRecurrentFnOutput`, the next state's embedding).
     """
-    functions = (functools.partial(f, params) for f in (decision_recurrent_fn, chance_recurrent_fn))
-    model = Afterstates(next(functions), next(functions), rng_key, root)
-    rule = Puct(_equivalent(qtransform), pb_c_init, pb_c_base)
-    planner = VisitPlanner(num_simulations, rule, dirichlet_fraction, dirichlet_alpha, temperature)
-    if isinstance(rule.qtransform, AlreadyTransformed):
-        qtransform = model.at_decisions(qtransform)
-    chosen = _form(form, qtransform, num_simulations, model.root)
+    root, simulations = mctx_arguments.root(root), operator.index(num_simulations)
+    decide = functools.partial(decision_recurrent_fn, params)
+    happen = functools.partial(chance_recurrent_fn, params)
+    model = Afterstates(decide, happen, rng_key, root, may_branch=loop_fn is jax.lax.fori_loop)
+    rule, mirrored = mctx_arguments.puct_rule(
+        qtransform, *map(model.padded, (pb_c_init, pb_c_base))
+    )
+    settings = map(model.padded, (dirichlet_fraction, dirichlet_alpha, temperature))
+    planner = VisitPlanner(simulations, rule, *settings)
+    if mirrored is not None:
+        mirrored = model.at_decisions(mirrored)
+    chosen = mctx_arguments.form(form, simulations, model.root, mirrored)
     engine = Engine(model.step, chosen, max_depth, loop_fn, first_outcome=model.num_actions)
     invalid = jnp.zeros_like(root.prior_logits) if invalid_actions is None else invalid_actions
     invalid = jnp.pad(invalid, ((0, 0), (0, model.num_outcomes)), constant_values=1)
-    key = varying(rng_key, like=(params, vars(planner)))
-    output = _run(planner, engine, key, model.root, invalid)
+    key = varying(rng_key, like=(params, vars(planner), max_depth))
+    plan = _plan(planner, engine, key, model.root, invalid)
+    output = mctx_results.puct_output(plan, root, invalid_actions, dirichlet_fraction)
     return output.replace(
         action_weights=output.action_weights[:, : model.num_actions],
         search_tree=model.without_outcomes(output.search_tree),
     )
 
 
-def _equivalent(qtransform: MctxQTransform) -> QTransform:
-    """Our version of one of mctx's transforms. Any other is applied by the `Mirrored` form."""
-    function, keywords = qtransform, {}
-    if isinstance(qtransform, functools.partial) and not qtransform.args:
-        function, keywords = qtransform.func, dict(qtransform.keywords)
-    for known, ours in _EQUIVALENTS.items():
-        if function is known:
-            return ours(**{"min_range" if k == "epsilon" else k: v for k, v in keywords.items()})
-    return AlreadyTransformed()
-
-
-def as_mctx_qtransform(ours: Any) -> MctxQTransform:
-    """mctx's version of one of our transforms."""
-    (function,) = (known for known, kind in _EQUIVALENTS.items() if kind is type(ours))
-    keywords = {"epsilon" if k == "min_range" else k: v for k, v in ours._asdict().items()}
-    return functools.partial(function, **keywords)
-
-
-def _form(name: str, qtransform: MctxQTransform, simulations: int, root: mctx.RootFnOutput) -> Form:
-    form = choose_form(name, simulations, root.prior_logits.shape[-1])
-    if not isinstance(_equivalent(qtransform), AlreadyTransformed):
-        return form
-    return Mirrored(qtransform, FORMS["lockstep"] if form is FORMS["sweep"] else form)
-
-
-def _run(
+def _plan(
     planner: Planner, engine: Engine, key: Array, root: mctx.RootFnOutput, invalid: Array | None
-) -> mctx.PolicyOutput:
-    if invalid is None:
-        invalid = jnp.zeros_like(root.prior_logits)
-    action, policy, _, tree = planner(engine, key, root, jnp.asarray(invalid) == 0)
-    search_tree = as_mctx_tree(tree, dense_edges(tree), prior_logits(tree))
-    search_tree = search_tree.replace(root_invalid_actions=invalid)
-    return mctx.PolicyOutput(action=action, action_weights=policy, search_tree=search_tree)
+) -> Plan:
+    """Runs the planner. `jax_debug_infs` watches the model, but not the engine's own infinities."""
+    debug_infs = jax.debug_infs.value
+
+    def step(*inputs: Any) -> tuple[mctx.RecurrentFnOutput, Any]:
+        with jax.debug_infs(debug_infs):
+            output, embedding = engine.step(*inputs)
+        return mctx_arguments.recurrent_output(output), embedding
+
+    legal = (
+        jnp.ones(root.prior_logits.shape, bool) if invalid is None else jnp.asarray(invalid) == 0
+    )
+    with jax.debug_infs(False):
+        return planner(dataclasses.replace(engine, step=step), key, root, legal)

@@ -92,7 +92,8 @@ class Gumbel(NamedTuple):
             return jnp.exp(jnp.minimum(edge.logit + value(edge) - top, 0.0))
 
         (total,) = edges.reduce(lambda edge: (edge.weight * odds(edge),), SUM)
-        return lambda edge: odds(edge) / total - edge.visits / edges.node.visits
+        visits = jnp.maximum(edges.node.visits, 1)  # A sweep also scores nodes not yet in use.
+        return lambda edge: odds(edge) / total - edge.visits / visits
 
 
 def _counting_simulations(root: Edges) -> Edges:

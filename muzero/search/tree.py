@@ -115,6 +115,16 @@ class Tree(NamedTuple):
         return Node.unpack(self.records)
 
     @property
+    def batch_size(self) -> int:
+        """B. Unlike `len`, this may be a symbolic dimension of `jax.export`."""
+        return self.records.shape[0]
+
+    @property
+    def num_simulations(self) -> int:
+        """How many nodes each tree has room for, besides its root."""
+        return self.records.shape[-2] - 1
+
+    @property
     def num_actions(self) -> int:
         return self.logits.shape[-1]
 
@@ -150,19 +160,19 @@ def plant(
     batch, num_actions = logits.shape
     logits = masked_logits(logits, legal)
     priority = jnp.maximum(logits if gumbel is None else logits + gumbel, LOWEST_PRIORITY)
-    allowed = legal | (~legal.any(-1, keepdims=True) & (jnp.arange(num_actions) == 0))
+    allowed = legal | (~legal.any(-1, keepdims=True) & (jnp.arange(num_actions) == 0)[None])
     num_nodes = num_simulations + 1
-    slots = max(1, min(num_actions, num_simulations))
+    slots = max(1, at_most(num_actions, num_simulations))
 
     def with_room(row: Array) -> Array:
         room = jnp.zeros_like(row, shape=(batch, num_nodes, *row.shape[1:]))
         return lax.dynamic_update_index_in_dim(room, row, ROOT, axis=1)
 
     unused = fresh_node(jnp.zeros(()), visits=0.0).pack()
-    is_root = (jnp.arange(num_nodes) == ROOT)[:, None]
+    is_root = (jnp.arange(num_nodes) == ROOT)[None, :, None]
     index_type = jnp.int16 if num_nodes <= jnp.iinfo(jnp.int16).max else jnp.int32
     return Tree(
-        records=jnp.where(is_root, fresh_node(value).pack()[:, None], unused),
+        records=jnp.where(is_root, fresh_node(value).pack()[:, None], unused[None, None]),
         children=jnp.zeros((batch, num_nodes, slots), index_type),
         logits=with_room(jnp.where(allowed, priority, -jnp.inf)),
         embeddings=jax.tree.map(with_room, embedding),
@@ -173,6 +183,11 @@ def plant(
         tie_salt=tie_salt,
         notes={name: jnp.zeros((batch, num_nodes), jnp.float32) for name in notes} or None,
     )
+
+
+def at_most(size: int, limit: int) -> int:
+    """Returns the smaller of the two, or `limit` for a symbolic size of `jax.export`."""
+    return limit if jax.export.is_symbolic_dim(size) else min(size, limit)
 
 
 def climb(step: Callable[[Any, Array], tuple[Any, Array]], carry: Any, start: Array) -> Any:

@@ -96,6 +96,33 @@ def test_same_trees_as_mctx(case, form):
             np.testing.assert_allclose(mine, other, atol=2e-4, rtol=1e-4)
 
 
+@pytest.mark.usefixtures("optimised")
+@pytest.mark.parametrize(
+    ("case", "form"),
+    [("puct", "scalar"), ("puct", "sweep"), ("puct", "lockstep"), ("gumbel own", "scalar")],
+)
+def test_same_trees_when_optimised_and_strict_with_a_traced_depth(case, form):
+    (name, noise), actions, simulations, options = CASES[case]
+    params, root = random_model(0, BATCH, actions, sharpness=3.0)
+    inputs = params, jax.random.key(0), root
+    invalid = random_invalid(0, BATCH, actions)
+    policy = functools.partial(getattr(muzero.search, name), form=form, **noise | options)
+
+    @jax.jit
+    def search(inputs, depth):
+        return policy(*inputs, recurrent_fn, simulations, invalid, depth)
+
+    for depth in (0, 2, 5, 1000):
+        with jax.numpy_rank_promotion("raise"), jax.debug_nans(True):
+            ours = search(inputs, depth)
+        theirs = compiled(mctx, case)(*inputs, invalid_actions=invalid, max_depth=depth)
+        same = same_trees(ours.search_tree, theirs.search_tree)
+        assert same.sum() >= BATCH - 1
+        np.testing.assert_allclose(
+            ours.action_weights[same], theirs.action_weights[same], atol=2e-4
+        )
+
+
 def test_gumbel_breaks_exact_ties_as_mctx_does():
     params, root = random_model(0, BATCH, 6)
     params, root = jax.tree.map(jnp.zeros_like, (params, root))

@@ -117,7 +117,7 @@ def test_a_python_loop_function_and_legacy_keys():
     np.testing.assert_allclose(output.action_weights, expected("gumbel"), atol=1e-5)
 
 
-def test_bfloat16_networks_keep_a_float32_tree_and_keys_may_be_embeddings():
+def test_bfloat16_networks_are_counted_exactly_and_keys_may_be_embeddings():
     def step(params, key, action, embedding):
         output, state = recurrent_fn(params, key, action, embedding[0])
         return output.replace(discount=output.discount.astype(jnp.bfloat16)), (
@@ -132,10 +132,7 @@ def test_bfloat16_networks_keep_a_float32_tree_and_keys_may_be_embeddings():
     root = root.replace(embedding=(root.embedding, jax.random.split(KEY, 8), None))
     tree = muzero.search.muzero_policy(params, KEY, root, step, 300).search_tree
     assert tree.embeddings[0]["state"].dtype == jnp.bfloat16
-    assert tree.node_values.dtype == jnp.float32
-    np.testing.assert_array_equal(
-        tree.summary().visit_counts.sum(-1), 300
-    )  # bfloat16 counts to 256.
+    np.testing.assert_array_equal(tree.node_visits[:, 0], 301)  # bfloat16 counts to 256.
 
 
 @pytest.mark.parametrize("policy", ["muzero_policy", "gumbel_muzero_policy"])

@@ -6,6 +6,7 @@ from muzero.search.forms.base import Form
 from muzero.search.forms.lockstep import Lockstep
 from muzero.search.forms.scalar import Scalar
 from muzero.search.forms.sweep import Sweep
+from muzero.search.tree import at_most
 
 FORMS: dict[str, Form] = {"scalar": Scalar(), "sweep": Sweep(), "lockstep": Lockstep()}
 
@@ -22,5 +23,5 @@ def choose_form(name: str, num_simulations: int, num_actions: int, sweeps: bool 
         return FORMS[name]
     if jax.default_backend() == "cpu":
         return FORMS["scalar"]
-    slots = num_simulations * min(num_simulations, num_actions)
+    slots = num_simulations * at_most(num_actions, num_simulations)
     return FORMS["sweep" if sweeps and slots <= _MOST_SWEPT_SLOTS else "lockstep"]

@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from muzero.search.edges import Edge, StackedEdges, edge_to, unvisited_edge
@@ -13,6 +14,8 @@ from muzero.search.growth import Growth
 from muzero.search.rules import Rule
 from muzero.search.tree import IDLE, NEW, ROOT, Node, Tree, put
 from muzero.search.varying import varying
+
+T = TypeVar("T")
 
 
 class Leaf(NamedTuple):
@@ -34,7 +37,7 @@ class Form(ABC):
         return edges_by_action(tree, ROOT, tree.root_prior)
 
     @abstractmethod
-    def descend(self, tree: Tree, rule: Rule, first: Array | None, max_depth: int) -> Leaf:
+    def descend(self, tree: Tree, rule: Rule, first: Array | None, max_depth: Array | int) -> Leaf:
         """Follows the rule down from the root.
 
         Args:
@@ -67,39 +70,39 @@ def attach(tree: Tree, growth: Growth, is_visit: bool = True) -> Tree:
 
 
 def walk_down(
-    choose: Callable[[Array], Array], first: Array, max_depth: int
+    choose: Callable[[Array], Array], first: Array, max_depth: Array | int
 ) -> tuple[Array, Array]:
     """One simulation's last (parent, child), from the root's choice `first`."""
 
     def continues(path: tuple[Array, Array, Array]) -> Array:
         _, child, depth = path
-        return (child >= 0) & (depth < max_depth)
+        return (child >= 0) & (depth < jnp.int32(max_depth))
 
     def step(path: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         _, child, depth = path
         return child, choose(child), depth + 1
 
-    start = varying((jnp.int32(ROOT), first, jnp.int32(1)), like=first)
+    start = varying((jnp.int32(ROOT), first, jnp.int32(1)), like=(first, max_depth))
     parent, child, _ = lax.while_loop(continues, step, start)
     return parent, child
 
 
-def split_rule(rule: Rule, batch: int) -> tuple[list[Array], Callable[[list[Array]], Rule]]:
-    """A rule's arrays as `[B]`, and the function that makes one root's rule from its entries.
+def split_settings(settings: T, batch: int) -> tuple[list[Array], Callable[[list[Array]], T]]:
+    """Splits a pytree, such as a rule, into arrays `[B]` and a function that rebuilds one root's.
 
-    Python numbers and flags stay out of the arrays, so that they compile as constants.
+    Python numbers, flags and other objects stay out of the arrays, and compile as constants.
     """
-    leaves, structure = jax.tree.flatten(rule)
-    constant = [isinstance(leaf, int | float) for leaf in leaves]
-    pairs = list(zip(leaves, constant, strict=True))
-    arrays = [
-        jnp.broadcast_to(leaf, batch).astype(jnp.float32) for leaf, fixed in pairs if not fixed
-    ]
+    leaves, structure = jax.tree.flatten(settings)
+    is_array = lambda leaf: isinstance(leaf, Array | np.ndarray | np.number)  # noqa: E731
+    arrays = [jnp.asarray(leaf, jnp.float32) for leaf in leaves if is_array(leaf)]
+    arrays = [jnp.broadcast_to(lax.stop_gradient(array), (batch,)) for array in arrays]
+    # JAX keeps `rebuild` after the trace, so it must hold no tracer.
+    constants = [None if is_array(leaf) else leaf for leaf in leaves]
 
-    def rebuild(entries: list[Array]) -> Rule:
+    def rebuild(entries: list[Array]) -> T:
         remaining = iter(entries)
         return jax.tree.unflatten(
-            structure, [leaf if fixed else next(remaining) for leaf, fixed in pairs]
+            structure, [next(remaining) if leaf is None else leaf for leaf in constants]
         )
 
     return arrays, rebuild
@@ -107,7 +110,7 @@ def split_rule(rule: Rule, batch: int) -> tuple[list[Array], Callable[[list[Arra
 
 def map_roots(function: Callable[..., Any], tree: Tree, rule: Rule, *args: Any) -> Any:
     """Vectorises `function(one tree, its rule, *its args)` over the batch."""
-    arrays, rebuild = split_rule(rule, len(tree.records))
+    arrays, rebuild = split_settings(rule, tree.batch_size)
     per_root = lambda tree, entries, *rest: function(tree, rebuild(entries), *rest)  # noqa: E731
     return jax.vmap(per_root)(tree, arrays, *args)
 

@@ -22,7 +22,7 @@ from muzero.search.tree import IDLE, ROOT, Tree, put, widen
 
 
 class Lockstep(Form):
-    def descend(self, tree: Tree, rule: Rule, first: Array | None, max_depth: int) -> Leaf:
+    def descend(self, tree: Tree, rule: Rule, first: Array | None, max_depth: Array | int) -> Leaf:
         def descend_one(tree: Tree, rule: Rule, first: Array | None) -> Leaf:
             first = stacked_root_choice(tree, rule) if first is None else first
             choose = functools.partial(stacked_choice, tree, rule)

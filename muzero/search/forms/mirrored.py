@@ -36,7 +36,7 @@ class Mirrored(Form):
         edges = self._edges(tree, jnp.int32(ROOT))
         return edges._replace(edges=edges.edges._replace(logit=tree.logits[ROOT]))
 
-    def descend(self, tree: Tree, rule: Rule, first: Array | None, max_depth: int) -> Leaf:
+    def descend(self, tree: Tree, rule: Rule, first: Array | None, max_depth: Array | int) -> Leaf:
         def descend_one(tree: Tree, rule: Rule) -> Leaf:
             def follow(index: Array, edges: StackedEdges, score: Score) -> Leaf:
                 action = edges.best_position(score)
@@ -82,6 +82,6 @@ class Mirrored(Form):
         edges = edges._replace(
             node=edges.node._replace(depth=Node.unpack(tree.records[index]).depth)
         )
-        q = self.qtransform(view, index).astype(jnp.float32)
+        q = lax.stop_gradient(jnp.asarray(self.qtransform(view, index), jnp.float32))
         keys = tie_keys(tree.tie_salt, index, tree.num_actions)
         return edges._replace(edges=edges.edges._replace(q=q), tie_keys=keys)

@@ -18,7 +18,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from muzero.search.edges import Edge, LoopedEdges, edge_to
-from muzero.search.forms.base import Form, Leaf, split_rule, walk_down
+from muzero.search.forms.base import Form, Leaf, split_settings, walk_down
 from muzero.search.growth import Growth
 from muzero.search.kernel import as_one_kernel
 from muzero.search.rules import Rule
@@ -29,9 +29,9 @@ _VALUE_WORD = Node._fields.index("value")  # `visits` is the next word.
 
 
 class Scalar(Form):
-    def descend(self, tree: Tree, rule: Rule, first: Array | None, max_depth: int) -> Leaf:
-        arrays, rebuild = split_rule(rule, len(tree.records))
-        descend = functools.partial(_descend, rebuild, tree.num_actions, max_depth)
+    def descend(self, tree: Tree, rule: Rule, first: Array | None, max_depth: Array | int) -> Leaf:
+        arrays, rebuild = split_settings((rule, max_depth), tree.batch_size)
+        descend = functools.partial(_descend, rebuild, tree.num_actions)
         ends = as_one_kernel(descend)(
             tree.records, tree.children, tree.q_bounds, tree.notes, arrays, first
         )
@@ -44,18 +44,17 @@ class Scalar(Form):
 
 
 def _descend(
-    rebuild_rule: Callable[[list[Array]], Rule],
+    rebuild: Callable[[list[Array]], tuple[Rule, Array | int]],
     num_actions: int,
-    max_depth: int,
     records: Array,
     children: Array,
     q_bounds: Array,
     notes: Any,
-    rule_arrays: list[Array],
+    settings: list[Array],
     first: Array | None,
 ) -> Array:
     """`[B, W, 2]` each simulation's last parent and child."""
-    width = 1 if first is None else first.shape[1]
+    batch, width = records.shape[0], 1 if first is None else first.shape[1]
 
     def edges_of(root: Array, index: Array) -> LoopedEdges:
         def edge_in_slot(slot: Array) -> Edge:
@@ -70,7 +69,7 @@ def _descend(
         return LoopedEdges(node, node.num_children < num_actions, bounds, edge_in_slot, note_at)
 
     def simulate(root: Array, lane: Array, ends: Array) -> Array:
-        rule = rebuild_rule([_read(array, root) for array in rule_arrays])
+        rule, max_depth = rebuild([_read(array, root) for array in settings])
 
         def choose(index: Array) -> Array:
             edges = edges_of(root, index)
@@ -83,8 +82,8 @@ def _descend(
             start = _read(first, root, lane)
         return _write(ends, jnp.stack(walk_down(choose, start, max_depth)), root, lane)
 
-    ends = varying(jnp.zeros((len(records), width, 2), jnp.int32), like=records)
-    return _for_each_simulation(simulate, (len(records), width), ends)
+    ends = varying(jnp.zeros((batch, width, 2), jnp.int32), like=records)
+    return _for_each_simulation(simulate, (batch, width), ends)
 
 
 def _back_up(
@@ -144,9 +143,11 @@ def _back_up(
 
 def _for_each_simulation(step: Callable[..., Any], shape: tuple[int, ...], state: Any) -> Any:
     batch, width = shape
+    if batch == 0:
+        return state
 
     def flat_step(i: Array, state: Any) -> Any:
-        i = i.astype(jnp.int32)
+        i = jnp.asarray(i, jnp.int32)
         return step(lax.div(i, jnp.int32(width)), lax.rem(i, jnp.int32(width)), state)
 
     # XLA would unwrap a loop of one turn, mix it with its neighbours, and copy the tree.

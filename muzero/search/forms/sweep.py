@@ -35,7 +35,7 @@ class Trail(NamedTuple):
 
 
 class Sweep(Form):
-    def descend(self, tree: Tree, rule: Rule, first: Array | None, max_depth: int) -> Leaf:
+    def descend(self, tree: Tree, rule: Rule, first: Array | None, max_depth: Array | int) -> Leaf:
         everyone = jnp.arange(tree.records.shape[1], dtype=jnp.int32)
 
         def choose_everywhere(tree: Tree, rule: Rule) -> Array:
@@ -46,13 +46,14 @@ class Sweep(Form):
             first = map_roots(stacked_root_choice, tree, rule)
 
         # The root's own trail stops at once, which is the path of a simulation that ends there.
-        goes_on = (choice >= 0) & (tree.nodes.depth + 1 < max_depth) & (everyone != ROOT)
-        end = jnp.where(goes_on, choice, everyone)
+        goes_on = (choice >= 0) & (tree.nodes.depth + 1 < max_depth) & (everyone != ROOT)[None]
+        end = jnp.where(goes_on, choice, everyone[None])
         chosen = tree.node(end)
         trail = Trail(
             end, jnp.where(goes_on, chosen.reward, 0.0), jnp.where(goes_on, chosen.discount, 1.0)
         )
-        for _ in range(max(max_depth - 3, 0).bit_length()):
+        longest = max_depth if isinstance(max_depth, int) else tree.num_simulations
+        for _ in range(max(longest - 3, 0).bit_length()):
             rest = trail.at(trail.end)
             reward = trail.reward + trail.discount * rest.reward
             trail = Trail(rest.end, reward, trail.discount * rest.discount)
@@ -71,7 +72,7 @@ class Sweep(Form):
 
         # A node is on a simulation's path exactly if its trail ends where that simulation did.
         # `attach` has counted the visit to the leaf itself.
-        everyone = jnp.arange(tree.records.shape[1], dtype=jnp.int32)[:, None]
+        everyone = jnp.arange(tree.records.shape[1], dtype=jnp.int32)[None, :, None]
         passes = trail.end[:, :, None] == take(trail.end, start)[:, None]  # [B, N, W]
         passes &= runs[:, None] & (everyone != index[:, None])
         at_end = jnp.where(passes, leaf_q[:, None], 0.0).sum(-1)
@@ -85,8 +86,10 @@ class Sweep(Form):
         count = count.at[:, ROOT].set(runs.sum(-1, dtype=jnp.float32))
 
         nodes = tree.nodes
-        updated = nodes.with_returns(returns, count)
-        nodes = updated._replace(value=jnp.where(count > 0, updated.value, nodes.value))
+        value = nodes.with_returns(returns, jnp.maximum(count, 1)).value
+        nodes = nodes._replace(
+            value=jnp.where(count > 0, value, nodes.value), visits=nodes.visits + count
+        )
         has_edge = nodes.parent >= 0
         low = jnp.where(has_edge, nodes.q, jnp.inf).min(-1)
         high = jnp.where(has_edge, nodes.q, -jnp.inf).max(-1)

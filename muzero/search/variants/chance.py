@@ -24,8 +24,9 @@ class Chance(Variant):
         decision, is_chance = inner(self._of_actions(edges)), edges.node.depth % 2 == 1
 
         def share(edge: Edge) -> Array:
-            is_parallel = "under_way" in notes_of(self.rule)
-            return edge.prior / (1 + edge.visits + (is_parallel and edges.note("under_way", edge)))
+            if "under_way" in notes_of(self.rule):
+                return edge.prior / (1 + edge.visits + edges.note("under_way", edge))
+            return edge.prior / (1 + edge.visits)
 
         return lambda edge: jnp.where(is_chance, share(edge), decision(edge))
 
