@@ -1,7 +1,11 @@
 """Sequential Halving a round at a time against one simulation at a time, in training's own search.
 
 python experiments/halving.py
+
+On a CPU the times are CPU time, over all threads, which other programs disturb less than the clock.
 """
+
+import time
 
 import jax
 import numpy as np
@@ -14,6 +18,13 @@ from muzero_envs.base import EnvSpec, Turn
 from muzero_envs.spaces import Space
 
 SIMULATIONS = 32
+CASES = (  # An observation's shape, the actions, and the batch sizes.
+    ((16,), 4, (16, 128)),
+    ((16,), 9, (16, 128)),
+    ((16,), 18, (1, 16, 128)),
+    ((6, 7, 2), 7, (1, 32)),
+    ((8, 8, 2), 65, (32,)),
+)
 
 
 def compile_search(halving, spec, batch):
@@ -35,20 +46,27 @@ def compile_search(halving, spec, batch):
     return jax.jit(lambda *inputs: algorithm.plan(*inputs)[:3]).lower(*inputs).compile(), inputs
 
 
+def with_few_moves(inputs):
+    """Gives the first root 2 legal moves, and each other root from 1 to all of them."""
+    weights, key, turn, exploration = inputs
+    batch, actions = turn.legal.shape
+    counts = np.random.default_rng(0).integers(1, actions + 1, (batch, 1))
+    counts[0] = 2
+    legal = jax.device_put(np.arange(actions) < counts)
+    return weights, key, turn._replace(legal=legal), exploration
+
+
 if __name__ == "__main__":
-    print(
-        "| Observation | Actions | Batch | Sequential, ms | Rounds, ms | Speed-up |\n"
-        + "|---" * 6
-        + "|"
-    )
-    for shape, actions, batches in (((16,), 18, (1, 16, 128)), ((6, 7, 2), 7, (1, 32))):
+    clock = time.process_time if jax.default_backend() == "cpu" else time.perf_counter
+    print("| Observation | Actions | Batch | Legal | Sequential, ms | Rounds, ms | Speed-up |")
+    print("|---" * 7 + "|")
+    for shape, actions, batches in CASES:
         for batch in batches:
             spec = EnvSpec(Space("array", shape, "bool"), actions)
             (sequential, inputs), (rounds, _) = (
                 compile_search(h, spec, batch) for h in ("sequential", "rounds")
             )
-            slow, fast = (1000 * t for t in time_in_turn([sequential, rounds], inputs, seconds=0.5))
-            print(
-                f"| {shape} | {actions} | {batch} | {slow:.2f} | {fast:.2f} | {slow / fast:.2f}x |",
-                flush=True,
-            )
+            for legal, given in (("all", inputs), ("few", with_few_moves(inputs))):
+                slow, fast = (1000 * t for t in time_in_turn([sequential, rounds], given, 2, clock))
+                times = f"{slow:.2f} | {fast:.2f} | {slow / fast:.2f}x"
+                print(f"| {shape} | {actions} | {batch} | {legal} | {times} |", flush=True)

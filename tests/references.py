@@ -109,7 +109,8 @@ def sequential_halving(root, model, gumbel, legal, simulations, considered):
         return sorted(actions, key=lambda a: -(gumbel[a] + root.logits[a] + sigma[a]))
 
     survivors = [a for a, allowed in enumerate(legal) if allowed]
-    phases, width, left = math.ceil(math.log2(considered)), considered, simulations
+    width, left = min(considered, len(survivors)), simulations
+    phases = max(1, math.ceil(math.log2(width)))
     while left > 0:
         survivors = ranked(survivors)[:width]
         for _ in range(max(1, simulations // (phases * width))):
@@ -117,6 +118,6 @@ def sequential_halving(root, model, gumbel, legal, simulations, considered):
                 survivors = ranked(survivors)[:left]
                 for action in survivors:
                     root.simulate(action, choose, model, [])
-                left -= width
+                left -= len(survivors)
         width = max(2, width // 2)
     return ranked(survivors)[0]

@@ -69,24 +69,29 @@ def measure(
         yield Row(shape, priors, rule, *costs)
 
 
-def time_in_turn(programs: list[Any], inputs: tuple[Any, ...], seconds: float) -> list[Any]:
-    """Each program's median time. They take turns, so that all see the same load."""
+def time_in_turn(
+    programs: list[Any],
+    inputs: tuple[Any, ...],
+    seconds: float,
+    clock: Callable[[], float] = time.perf_counter,
+) -> list[Any]:
+    """Returns each program's median time by `clock`. They take turns, so all see the same load."""
     if not seconds:
         return [None] * len(programs)
 
     def once(program: Any) -> float:
-        start = time.perf_counter()
+        start = clock()
         jax.block_until_ready(program(*inputs))
-        return time.perf_counter() - start
+        return clock() - start
 
     calls_per_turn = [1 + int(_SECONDS_PER_TURN / once(program)) for program in programs]
     samples: list[list[float]] = [[] for _ in programs]
     deadline, turns = time.perf_counter() + seconds, 0
     while turns < _FEWEST_TURNS or time.perf_counter() < deadline:
         turns += 1
-        for program, calls, own in zip(programs, calls_per_turn, samples, strict=True):
-            own.extend(once(program) for _ in range(calls))
-    return [statistics.median(own) for own in samples]
+        for program, calls, times in zip(programs, calls_per_turn, samples, strict=True):
+            times.extend(once(program) for _ in range(calls))
+    return [statistics.median(times) for times in samples]
 
 
 def _search(policy: Callable[..., Any], functions: Any, simulations: int) -> Callable[..., Any]:

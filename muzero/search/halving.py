@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +14,8 @@ from muzero.search.engine import Engine
 from muzero.search.forms.base import map_roots, stacked_edges
 from muzero.search.frontier import open_root
 from muzero.search.rules import Gumbel
-from muzero.search.tree import IDLE, NEW, ROOT, Tree, take
+from muzero.search.tree import NEW, ROOT, Tree
+from muzero.search.varying import varying
 
 
 def round_widths(num_considered: int, num_simulations: int) -> list[int]:
@@ -42,49 +44,136 @@ def visits_before(num_considered: int, num_simulations: int) -> np.ndarray:
 
 
 def one_at_a_time(engine: Engine, tree: Tree, rule: Gumbel, key: Array, considered: int) -> Tree:
-    """Ranks the actions again before each simulation, in mctx's order of visits."""
-    num_simulations = tree.records.shape[1] - 1
-    visits = np.array([visits_before(count, num_simulations) for count in range(considered + 1)])
-    count = jnp.minimum(considered, (tree.logits[:, ROOT] > -jnp.inf).sum(-1))
+    """Runs Sequential Halving in mctx's order, which ranks the actions before each simulation.
+
+    Args:
+        engine: grows the trees.
+        tree: roots with Gumbel noise, and with room for the whole budget.
+        rule: ranks the root's actions, and selects below them.
+        key: for the model.
+        considered: the most actions that enter at a root.
+
+    Returns:
+        The finished trees.
+    """
+    visits_at = _schedules(visits_before, tree, considered)
 
     def simulate(i: Array, key: Array, tree: Tree) -> Tree:
-        current = rule._replace(considered_visits=jnp.asarray(visits.T)[i][count])
-        return engine.simulate(tree, current, key, done=i)
+        return engine.simulate(tree, rule._replace(considered_visits=visits_at(i)), key, done=i)
 
-    return engine.repeat(num_simulations, simulate, key, tree)
+    return engine.repeat(tree.num_simulations, simulate, key, tree)
 
 
 def round_at_a_time(engine: Engine, tree: Tree, rule: Gumbel, key: Array, considered: int) -> Tree:
-    """Visits all of a round's actions with one call of the model, as their subtrees are disjoint.
+    """Runs Sequential Halving in the paper's order, which ranks the actions when it drops some.
 
-    Every root follows the schedule for `considered` actions. One with fewer legal actions than a
-    round is wide leaves the round's other simulations unused.
+    Each root follows the schedule for its own number of legal actions. If all roots have enough to
+    fill the first round, they share a schedule, and one call of the model serves each round.
+    Otherwise a call serves one simulation of each root. A root grows the same tree either way.
+
+    Args:
+        engine: grows the trees.
+        tree: roots with Gumbel noise, and with room for the whole budget.
+        rule: ranks the root's actions, and selects below them.
+        key: for the model.
+        considered: the most actions that enter at a root.
+
+    Returns:
+        The finished trees.
     """
-    opening_width, *widths = round_widths(considered, tree.records.shape[1] - 1)
-    keys = iter(jax.random.split(key, len(widths) + 1))
-    is_legal = jnp.arange(opening_width) < (tree.logits[:, ROOT] > -jnp.inf).sum(-1, keepdims=True)
-    first = jnp.where(is_legal, NEW, IDLE).astype(jnp.int32)
+    widths = round_widths(considered, tree.num_simulations)
+    return lax.cond(
+        _all(_num_legal(tree) >= widths[0]),
+        lambda tree: _call_per_round(engine, tree, rule, key, widths),
+        lambda tree: _call_per_simulation(engine, tree, rule, key, considered),
+        varying(tree, like=(key, tree)),
+    )
+
+
+def _call_per_round(
+    engine: Engine, tree: Tree, rule: Gumbel, key: Array, widths: list[int]
+) -> Tree:
+    """Visits all of a round's actions together, which is sound as their subtrees are disjoint."""
+    keys = iter(jax.random.split(key, len(widths)))
+    first = jnp.full((tree.batch_size, widths[0]), NEW, jnp.int32)
     tree = engine.simulate(tree, rule, next(keys), 0, first, opener=open_root)
-    survivors = jnp.where(is_legal, 1 + jnp.arange(opening_width, dtype=jnp.int32), IDLE)
 
     def simulate(survivors: Array, done: int, i: Array, key: Array, tree: Tree) -> Tree:
         return engine.simulate(tree, rule, key, done + i * survivors.shape[1], survivors)
 
-    done = opening_width
-    for width, phase in itertools.groupby(widths):
-        count = len(list(phase))
-        survivors = _best_of(tree, rule, survivors, width)
+    rounds = 1
+    for width, phase in itertools.groupby(widths[1:]):
+        count, done = len(list(phase)), sum(widths[:rounds])
+        ranks, visits = _standings(tree, rule, widths[0])
+        survivors = 1 + lax.top_k(jnp.where(visits == rounds, ranks, -jnp.inf), width)[1]
         tree = engine.repeat(count, functools.partial(simulate, survivors, done), next(keys), tree)
-        done += count * width
+        rounds += count
     return tree
 
 
-def _best_of(tree: Tree, rule: Gumbel, survivors: Array, width: int) -> Array:
-    """The `width` best of the root's children `survivors`, where node i is in slot i - 1."""
+def _call_per_simulation(
+    engine: Engine, tree: Tree, rule: Gumbel, key: Array, considered: int
+) -> Tree:
+    """Visits each round's actions in turn, by the ranks that they had when its phase began.
 
-    def rank_slots(tree: Tree, rule: Gumbel) -> Array:
+    Wider calls would spend most of their rows on nothing, and could not be much fewer: a root with
+    one legal action needs a call for every simulation, and a root with two needs half as many.
+    """
+    visits_at = _schedules(visits_before, tree, considered)
+    starts_phase_at = _schedules(_starts_phase, tree, considered)
+    slots = min(considered, tree.num_simulations)
+
+    def simulate(i: Array, key: Array, state: tuple[Tree, Array]) -> tuple[Tree, Array]:
+        tree, ranks = state
+        latest, visits = _standings(tree, rule, slots)
+        ranks = jnp.where(starts_phase_at(i)[:, None], latest, ranks)
+        due = visits_at(i)[:, None]
+        best = jnp.where(visits == due, ranks, -jnp.inf).argmax(-1, keepdims=True)
+        first = jnp.where(due == 0, NEW, 1 + best).astype(jnp.int32)
+        return engine.simulate(tree, rule, key, i, first), ranks
+
+    ranks = jnp.zeros((tree.batch_size, slots), jnp.float32)
+    return engine.repeat(tree.num_simulations, simulate, key, (tree, ranks))[0]
+
+
+def _starts_phase(num_considered: int, num_simulations: int) -> np.ndarray:
+    """`[simulations]` marks the first one of the second round, and of each narrower round."""
+    opening, *widths = round_widths(num_considered, num_simulations)
+    return np.diff(np.repeat([0, *widths], [opening, *widths]), prepend=0) != 0
+
+
+def _schedules(
+    schedule: Callable[[int, int], np.ndarray], tree: Tree, considered: int
+) -> Callable[[Array], Array]:
+    """Returns the function from a simulation's number to each root's entry `[B]` of `schedule`."""
+    table = np.array([schedule(count, tree.num_simulations) for count in range(considered + 1)])
+    count = jnp.minimum(considered, _num_legal(tree))
+    return lambda i: jnp.asarray(table.T)[i][count]
+
+
+def _num_legal(tree: Tree) -> Array:
+    return (tree.logits[:, ROOT] > -jnp.inf).sum(-1)
+
+
+def _standings(tree: Tree, rule: Gumbel, slots: int) -> tuple[Array, Array]:
+    """`[B, slots]` the rank and the visits of the root's children. Node i is in slot i - 1."""
+
+    def of_root(tree: Tree, rule: Gumbel) -> tuple[Array, Array]:
         edges = stacked_edges(tree, ROOT)
-        return rule.ranking(edges)(edges.edges)
+        return rule.ranking(edges)(edges.edges)[:slots], edges.edges.visits[:slots]
 
-    ranks = take(map_roots(rank_slots, tree, rule), jnp.maximum(survivors - 1, 0))
-    return take(survivors, lax.top_k(jnp.where(survivors >= 0, ranks, -jnp.inf), width)[1])
+    return map_roots(of_root, tree, rule)
+
+
+@jax.custom_batching.custom_vmap
+def _all(flags: Array) -> Array:
+    """Whether all flags are set, along the axes of `vmap` too.
+
+    A condition that differed along such an axis would make `lax.cond` run both of its branches.
+    """
+    return flags.all()
+
+
+@_all.def_vmap
+def _all_under_vmap(size: int, mapped: list[bool], flags: Array) -> tuple[Array, bool]:
+    return _all(flags), False
