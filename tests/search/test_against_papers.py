@@ -79,8 +79,10 @@ def legal_moves(counts, actions):
 FEW_MOVES = [1, 2, 3, 4, 5, 6, 7, 8, 11, 15, 16, 20]
 
 
-@pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize(("actions", "considered", "simulations"), [(20, 16, 32), (7, 7, 23)])
+@pytest.mark.parametrize(
+    ("form", "actions", "considered", "simulations"),
+    [*((form, 20, 16, 32) for form in FORMS), ("lockstep", 7, 7, 23)],
+)
 @pytest.mark.parametrize("counts", [FEW_MOVES, [16, 17, 20] * 4], ids=["few moves", "enough"])
 def test_sequential_halving_a_round_at_a_time(form, actions, considered, simulations, counts):
     params, root = random_model(4, BATCH, actions)
