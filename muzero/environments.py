@@ -1,24 +1,44 @@
 """The environments that a config asks for."""
 
 import contextlib
-import dataclasses
+import warnings
 
 from muzero.config import Config
 from muzero_envs.base import EnvSpec, HostEnv, Simulator
 from muzero_envs.errors import InputError
 from muzero_envs.history import with_history
 from muzero_envs.make import EnvSource, make_envs, on_host
+from muzero_envs.pgx_env import PgxBoardGame, has_standard_rules
 from muzero_envs.pure import PureBatch
+from muzero_envs.symmetries import check_symmetries
 
 
 def training_envs(
     config: Config, source: EnvSource, stored: EnvSpec | None = None
 ) -> HostEnv | PureBatch:
-    """`stored` is the spec of a run that is resumed."""
+    """`stored` is the spec of a run that is resumed, which says how the environment is read."""
     if config.history > 1 and config.opening_moves:
         raise InputError("Replay cannot rebuild history from opening moves. Set opening_moves=0.")
-    envs = make_envs(source, config.num_envs, config.max_episode_steps, config.atari)
-    return with_history(envs, config.history)
+    envs = _make(config, source, config.num_envs, stored)
+    if isinstance(envs, HostEnv) and envs.shortage:
+        warnings.warn(
+            f"Several instances of the environment cannot run together ({envs.shortage}), so "
+            "training uses one, and each evaluation truncates its episode. Set num_envs=1, or "
+            "return an AsyncVectorEnv for one instance in each worker process.",
+            stacklevel=1,
+        )
+    if isinstance(envs, PureBatch) and config.replay.symmetries and stored is None:
+        _check_inherited_symmetries(envs)
+    return envs
+
+
+def _check_inherited_symmetries(envs: PureBatch) -> None:
+    """A variant of a pgx game gets that game's symmetries, which its own rules may break."""
+    game = envs.simulator
+    if not isinstance(game, PgxBoardGame) or has_standard_rules(game, game.pgx_id):
+        return
+    if game.symmetries is not None and not game.is_stochastic:
+        check_symmetries(envs, game.symmetries)
 
 
 def look_at(config: Config, source: EnvSource) -> tuple[EnvSpec, Simulator | None]:
@@ -57,11 +77,15 @@ def playing_envs(
 
     Unless `whole_games`, a lost life ends an Atari episode if it did so in training.
     """
-    protocol = config.atari
     if whole_games:
-        protocol = protocol.model_copy(update={"life_loss_terminal": False})
-    envs = make_envs(source, count, config.max_episode_steps, protocol, renders)
-    if isinstance(envs, HostEnv):
-        observations = envs.spec.observations.in_layout_of(spec.observations)
-        envs.spec = dataclasses.replace(envs.spec, observations=observations)
-    return on_host(with_history(envs, config.history))
+        protocol = config.atari.model_copy(update={"life_loss_terminal": False})
+        config = config.model_copy(update={"atari": protocol})
+    return on_host(_make(config, source, count, spec, renders))
+
+
+def _make(
+    config: Config, source: EnvSource, count: int, stored: EnvSpec | None, renders: bool = False
+) -> HostEnv | PureBatch:
+    reading = config.reading(stored, centres=config.network.standardize_observations)
+    envs = make_envs(source, count, config.max_episode_steps, config.atari, renders, reading)
+    return with_history(envs, config.history)

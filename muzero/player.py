@@ -3,6 +3,7 @@
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -12,6 +13,8 @@ from muzero.config import Config
 from muzero_envs.base import EnvSpec, HostEnv, Simulator, Turn
 from muzero_envs.errors import InputError
 from muzero_envs.history import push
+from muzero_envs.masks import Masks, as_mask
+from muzero_envs.places import IN_OBSERVATION
 from muzero_envs.pure import PureBatch, random_moves
 from muzero_envs.spaces import MASKED_OBSERVATION
 
@@ -55,7 +58,8 @@ class Player(ABC):
 
         Args:
             observation: as the environment gave it.
-            legal: `[A]`, true where allowed. By default every action is, or a pgx `state`'s.
+            legal: `[A]`, true where allowed, or a mask for each part of a MultiDiscrete action.
+                By default it is the observation's or a pgx `state`'s, or else allows everything.
             state: the simulator's, such as a `pgx.State`. AlphaZero and UCT need it.
         """
         turn = self._read(observation, legal, state)
@@ -70,15 +74,15 @@ class Player(ABC):
         if keys == MASKED_OBSERVATION and keys != set(space.keys):
             legal = observation["action_mask"] if legal is None else legal
             observation = observation["observation"]
-        elif legal is None and "action_mask" in space.keys and keys and "action_mask" in keys:
-            legal = observation["action_mask"]
+        elif legal is None and keys:
+            facts = {at: observation[key] for key, at in IN_OBSERVATION.items() if key in keys}
+            legal = facts.get(Masks(self.spec).place_in(facts))  # type: ignore[arg-type]
         encoded = space.encode(observation)
         if not space.is_finite(encoded):
             raise InputError("The observation holds NaN or infinity.")
-        num_actions = self.spec.num_actions
         if legal is None and self.simulator is None:
             legal = getattr(state, "legal_action_mask", None)
-        mask = np.ones(num_actions, bool) if legal is None else _as_mask(legal, num_actions)
+        mask = np.ones(self.spec.num_actions, bool) if legal is None else _as_mask(legal, self.spec)
         if self.config.history > 1:
             stack = (
                 np.tile(encoded, self.config.history) if self._history is None else self._history
@@ -128,12 +132,22 @@ class RandomPlayer(Player):
     def with_search(self, *overrides: str, **settings: Any) -> Self:
         return self
 
+    def check_fits(self, envs: HostEnv | PureBatch) -> None:
+        """It never looks at an observation, so they may be read as another player needs them."""
+        if envs.spec != replace(self.spec, observations=envs.spec.observations):
+            super().check_fits(envs)
 
-def _as_mask(legal: Any, num_actions: int) -> np.ndarray:
-    given = np.asarray(legal)
-    mask = given != 0
-    if mask.shape != (num_actions,) or (given != mask).any() or not mask.any():
-        raise InputError(f"legal must be a mask of {num_actions} flags with one or more true.")
+
+def _as_mask(legal: Any, spec: EnvSpec) -> np.ndarray:
+    rule = f"legal must be a mask of {spec.num_actions} flags with one or more true."
+    if spec.has_masked_parts:
+        rule = "legal must be a mask with one or more true flags for each part of an action."
+    try:
+        mask = as_mask(legal, spec, "It")
+    except InputError as error:
+        raise InputError(f"{rule} {error}") from None
+    if not spec.has_move(mask):
+        raise InputError(rule)
     return mask
 
 

@@ -1,5 +1,6 @@
 """Actions with several parts. The agent's own form is a flat vector `[D]`."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -16,21 +17,39 @@ class VectorActions:
 
     kind: Literal["real", "integer"]
     shape: tuple[int, ...]
-    dtype: str
+    dtype: str  # NumPy's name for it, or "tuple" or "dict".
     low: tuple[float, ...]  # [D] in the environment's own units. Both ends are allowed.
     high: tuple[float, ...]
+    keys: tuple[str | int, ...] = ()  # Of a Dict or Tuple of actions, whose `parts` are joined.
+    parts: tuple["VectorActions", ...] = ()
 
-    @property
+    @functools.cached_property
     def sizes(self) -> tuple[int, ...]:
         """The number of choices for each integer part."""
         return tuple(int(high - low) + 1 for low, high in zip(self.low, self.high, strict=True))
 
+    @functools.cached_property
+    def choices(self) -> np.ndarray:
+        """`[D · largest size]` the layout of a mask: true where a part has that choice."""
+        return (np.arange(max(self.sizes)) < np.array(self.sizes)[:, None]).ravel()
+
     def decode(self, action: Any) -> Any:
-        """`[..., *shape]` in the environment's range and dtype, from NumPy or JAX `[..., D]`."""
+        """`[..., *shape]` in the environment's range and dtype, from NumPy or JAX `[..., D]`.
+
+        A Dict or Tuple space gives a dict or tuple of such arrays.
+        """
+        if self.parts:
+            ends = np.cumsum([len(part.low) for part in self.parts]).tolist()
+            values = tuple(
+                part.decode(action[..., end - len(part.low) : end])[()]
+                for part, end in zip(self.parts, ends, strict=True)
+            )
+            is_tuple = self.dtype == "tuple"
+            return values if is_tuple else dict(zip(self.keys, values, strict=True))
         low, high = np.array(self.low), np.array(self.high)
         own = low + action if self.kind == "integer" else (low + high + action * (high - low)) / 2
         own = own if np.dtype(self.dtype).kind == "f" else own.round()
-        return own.clip(low, high).astype(self.dtype).reshape(*action.shape[:-1], *self.shape)
+        return own.clip(low, high).astype(self.dtype).reshape((*action.shape[:-1], *self.shape))
 
     def uniform(self, draws: Any) -> Any:
         """Random actions `[..., D]` in the agent's form, from uniform draws in [0, 1)."""
@@ -43,25 +62,48 @@ def describe_actions(space: Any) -> dict[str, Any]:
     """The fields of an `EnvSpec` for a Gymnasium action space."""
     from gymnasium import spaces
 
-    kind: Any = "integer"
     if isinstance(space, spaces.Discrete):
         return {"num_actions": int(space.n), "first_action": int(space.start)}
+    vectors = _describe(space)
+    if not 1 <= len(vectors.low) <= MOST_PARTS:
+        raise InputError(
+            f"An action must have from 1 to {MOST_PARTS:,} parts, not {len(vectors.low):,}."
+        )
+    return {"num_actions": 1, "vectors": vectors}
+
+
+def _describe(space: Any) -> VectorActions:
+    from gymnasium import spaces
+
+    kind: Any = "integer"
+    if isinstance(space, spaces.Tuple | spaces.Dict) and len(space):
+        is_tuple = isinstance(space, spaces.Tuple)
+        keys = tuple(range(len(space)) if is_tuple else space)
+        parts = tuple(_describe(space[key]) for key in keys)  # type: ignore[index]
+        if len({part.kind for part in parts}) > 1:
+            raise InputError(
+                f"The action space {space} mixes a Box with discrete parts, which is not "
+                "supported. Give it as one Box, and round the discrete parts in a wrapper."
+            )
+        lows, highs = (sum((getattr(part, end) for part in parts), ()) for end in ("low", "high"))
+        container = "tuple" if is_tuple else "dict"
+        return VectorActions(parts[0].kind, (len(lows),), container, lows, highs, keys, parts)
     if isinstance(space, spaces.Box):
         kind, low, high = "real", space.low, space.high
         if not (space.is_bounded() and (abs(np.stack([low, high]).astype(float)) < 1e30).all()):
             raise InputError(
                 f"The action space {space} has no finite bounds, so there is no range to search."
             )
+    elif isinstance(space, spaces.Discrete):
+        low, high = np.array(space.start), np.array(space.start + (space.n - 1))
     elif isinstance(space, spaces.MultiDiscrete):
         low, high = space.start, space.start + (space.nvec - 1)
     elif isinstance(space, spaces.MultiBinary):
         low, high = np.zeros(space.shape), np.ones(space.shape)
     else:
         raise InputError(
-            f"The action space {space} is not supported. Use Discrete, MultiDiscrete, MultiBinary "
-            "or a bounded Box."
+            f"The action space {space} is not supported. Use Discrete, MultiDiscrete, MultiBinary, "
+            "a bounded Box, or a Tuple or Dict of these."
         )
-    if not 1 <= low.size <= MOST_PARTS:
-        raise InputError(f"An action must have from 1 to {MOST_PARTS:,} parts, not {low.size:,}.")
-    ends = (tuple(end.astype(float).ravel().tolist()) for end in (low, high))
-    return {"num_actions": 1, "vectors": VectorActions(kind, low.shape, str(space.dtype), *ends)}
+    own_low, own_high = (tuple(end.astype(float).ravel().tolist()) for end in (low, high))
+    return VectorActions(kind, low.shape, str(space.dtype), own_low, own_high)

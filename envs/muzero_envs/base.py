@@ -25,7 +25,21 @@ class EnvSpec:
     first_action: int = 0  # What the environment calls action 0.
     num_players: int = 1  # Two players make a zero-sum game.
     vectors: VectorActions | None = None
-    """Set where an action has several parts. `num_actions` is then 1, and nothing is masked."""
+    """Set where an action has several parts. `num_actions` is then the width of a mask: 1 if the
+    environment gives none, and otherwise that of `vectors.choices`."""
+
+    @property
+    def has_masked_parts(self) -> bool:
+        return self.vectors is not None and self.num_actions > 1
+
+    def by_part(self, legal: Batch) -> Batch:
+        """Masks `[..., A]` as `[..., parts, choices]`. Without masked parts there is one part."""
+        parts = len(self.vectors.low) if self.vectors and self.has_masked_parts else 1
+        return legal.reshape(*legal.shape[:-1], parts, self.num_actions // parts)
+
+    def has_move(self, legal: Batch) -> Batch:
+        """`[...]` whether masks `[..., A]` leave a choice for every part of an action."""
+        return self.by_part(legal).any(-1).all(-1)
 
     @property
     def blank_action(self) -> np.ndarray:
@@ -35,9 +49,11 @@ class EnvSpec:
         return self.vectors.uniform(np.full(len(self.vectors.low), 0.5))
 
     def own_action(self, action: Batch) -> Batch:
-        """NumPy actions in the environment's form, from the agent's."""
+        """NumPy actions `[E, ...]` in the environment's form. Tuples and dicts are objects."""
         if self.vectors is None:
             return np.asarray(action, np.int64) + self.first_action
+        if self.vectors.parts:
+            return np.fromiter(map(self.vectors.decode, np.asarray(action)), object, len(action))
         return self.vectors.decode(np.asarray(action))
 
 
@@ -76,6 +92,15 @@ class HostEnv(ABC):
     simulator: "Simulator | None" = None
     steps_in_background = False
     """Whether `begin_step` does anything."""
+    default_limit: int | None = None
+    """The time limit, where neither the environment nor the user set one."""
+    shortage: str | None = None
+    """The error that further instances raised, if there is only one for that reason."""
+
+    @property
+    def is_interrupted(self) -> bool:
+        """Whether others have played in these environments since, so the next step only resets."""
+        return False
 
     @abstractmethod
     def reset(self, seed: int) -> Turn: ...
@@ -95,6 +120,25 @@ class HostEnv(ABC):
     def close(self) -> None: ...
 
 
+class HostWrapper(HostEnv):
+    """Passes on everything but `reset` and `step`."""
+
+    def __init__(self, envs: HostEnv):
+        self._envs = envs
+        self.spec, self.num_envs = envs.spec, envs.num_envs
+        self.default_limit, self.shortage = envs.default_limit, envs.shortage
+
+    @property
+    def is_interrupted(self) -> bool:
+        return self._envs.is_interrupted
+
+    def render(self) -> np.ndarray | None:
+        return self._envs.render()
+
+    def close(self) -> None:
+        self._envs.close()
+
+
 class PureEnv(ABC):
     """One environment as pure JAX functions, without the batch axis or automatic resets."""
 
@@ -107,6 +151,13 @@ class PureEnv(ABC):
     @abstractmethod
     def step(self, state: Any, action: Any, key: Any) -> tuple[Any, Turn, Any, Any]:
         """The next state and turn, the mover's reward, and whether the episode has terminated."""
+
+    def has_timed_out(self, state: Any) -> Any:
+        """Whether a time limit of the environment's own ends the episode in this state.
+
+        That is a truncation, whatever `step` reported.
+        """
+        return False
 
 
 class Symmetries(NamedTuple):
@@ -140,6 +191,9 @@ def faults_of(spec: EnvSpec, turn: Turn, outcome: Outcome) -> dict[str, Batch]:
     faults = {
         "an observation that is NaN or infinite": ~is_sound,
         "a reward that is NaN or infinite": ~(abs(outcome.reward) < np.inf),
-        "an action mask with no legal action": ~turn.legal.any(-1),
+        "an action mask with no legal action": ~spec.has_move(turn.legal),
+        f"a player to move that num_players={spec.num_players} does not count from 0": (
+            (turn.player < 0) | (turn.player >= spec.num_players)
+        ),
     }
     return {what: where & outcome.happened for what, where in faults.items()}

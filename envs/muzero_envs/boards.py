@@ -14,7 +14,7 @@ class BoardGame(gym.Env):
     `info` holds the `action_mask` and the `player` to move, where 0 opens the game.
     """
 
-    metadata = {"render_modes": ["ansi"], "render_fps": 1}
+    metadata = {"render_modes": ["ansi"], "render_fps": 1, "players": 2, "channel_axis": "last"}
 
     def __init__(self, game: str, render_mode: str | None = None):
         from muzero_envs.pgx_env import make_pgx  # Not above, so that registering needs no JAX.

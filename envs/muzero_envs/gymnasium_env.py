@@ -1,121 +1,120 @@
-"""Gymnasium environments, in any of the three autoreset modes."""
+"""Gymnasium environments, single or vectorised, behind the host interface."""
 
-import functools
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.vector import SyncVectorEnv, VectorEnv
 
-from muzero_envs.actions import describe_actions
-from muzero_envs.base import DEFAULT_EPISODE_LIMIT, Batch, EnvSpec, HostEnv, Outcome, Turn
-from muzero_envs.errors import EnvironmentFault, InputError
-from muzero_envs.seats import Seats
-from muzero_envs.spaces import describe
+from muzero_envs.base import Batch, HostEnv, Outcome, Turn
+from muzero_envs.copies import Copies
+from muzero_envs.errors import InputError
+from muzero_envs.reading import read
+from muzero_envs.settings import UNDECLARED, Reading
+from muzero_envs.stepping import Step, Stepper, member
+from muzero_envs.vector_env import Vector
 
 
 class GymnasiumEnv(HostEnv):
-    def __init__(self, envs: VectorEnv):
-        actions = describe_actions(envs.single_action_space)
-        observations = describe(envs.single_observation_space)
-        self._envs = envs
-        # Only a first `info` tells whether this is a game for two.
-        self._seats = Seats(self._call(envs.reset, seed=0)[1], envs.num_envs)
-        self.spec = EnvSpec(observations, num_players=self._seats.count, **actions)
-        self.num_envs = envs.num_envs
-        if type(envs) is SyncVectorEnv:
-            # Its SAME_STEP loses the final observation of an environment that reuses one array.
-            envs.autoreset_mode = AutoresetMode.DISABLED
-        mode = getattr(envs, "autoreset_mode", envs.metadata.get("autoreset_mode", "NextStep"))
-        self._mode = AutoresetMode(mode)
-        self._ended = np.zeros(self.num_envs, bool)
+    """Encodes what the environments show. Several of these may take turns with one `Stepper`."""
+
+    def __init__(self, envs: VectorEnv | Stepper, reading: Reading = UNDECLARED):
+        self.stepper = stepper = envs if isinstance(envs, Stepper) else stepper_for(envs)
+        self.num_envs, self.default_limit = stepper.num_envs, stepper.default_limit
+        stepper.attributes = []
+        self.spec, self._masks, self._seats = read(stepper, reading)
+        self._attributes = stepper.attributes
+        self._has_warned = False
+        self._waiting: np.ndarray | None = None
+        stepper.users.append(self)
+
+    @property
+    def is_interrupted(self) -> bool:
+        return self.stepper.users[-1] is not self
 
     def reset(self, seed: int) -> Turn:
-        observation, info = self._call(self._envs.reset, seed=spread_seed(seed))
-        self._ended = np.zeros(self.num_envs, bool)
-        player = self._seats.read(info, ~self._ended)
-        return Turn(self._encode(observation), self._legal(observation, info), player)
+        stepper = self.stepper
+        stepper.users.remove(self)
+        stepper.users.append(self)
+        stepper.attributes, self._seed = self._attributes, spread_seed(seed)
+        self._shown, self._waiting = stepper.reset(self._seed), None
+        self._starts = np.ones(self.num_envs, bool)
+        return self._turn(self._seats.start(self._shown.facts))
 
     def step(self, action: Batch) -> tuple[Outcome, Turn]:
-        action = self.spec.own_action(action)
-        observation, reward, terminated, truncated, info = self._call(self._envs.step, action)
-        legal = self._legal(observation, info)
-        observation = following = self._encode(observation)
-        terminated, truncated = np.array(terminated, bool), np.array(truncated, bool)
-        reward = np.array(reward, np.float32)
-        ended = terminated | truncated
-        happened = ~self._ended
-        is_same_step = self._mode is AutoresetMode.SAME_STEP
-        waiting = self._seats.read(info.get("final_info", {}), over=terminated)
-        player = self._seats.read(info, ended if is_same_step else self._ended, terminated)
-        next_player = np.where(ended & is_same_step, waiting, player)
+        if self.is_interrupted:
+            return self._start_again()
+        step = self.stepper.step(self.spec.own_action(action))
+        self._shown, self._waiting = step.shown, step.waiting if step.endings else None
+        self._starts = step.starts
+        next_player, player = self._seats.advance(step)
+        turn = self._turn(player)
+        following = turn.observation
+        if step.endings:
+            following = following.copy()
+            for row in step.endings:
+                following[row] = self._last_observation(step, row)
+        outcome = Outcome(
+            step.reward, step.terminated, step.truncated, following, next_player, step.happened
+        )
+        return outcome, turn
 
-        if self._mode is AutoresetMode.NEXT_STEP:
-            self._ended = ended
-        elif is_same_step and ended.any():
-            following = observation.copy()
-            for i in np.flatnonzero(ended):
-                following[i] = self.spec.observations.encode(info["final_obs"][i])
-        elif ended.any():
-            restarted, info = self._call(self._envs.reset, options={"reset_mask": ended})
-            observation = self._encode(restarted)
-            legal = np.where(ended[:, None], self._legal(restarted, info), legal)
-            player = self._seats.read(info, ended, terminated)
-
-        outcome = Outcome(reward, terminated, truncated, following, next_player, happened)
-        return outcome, Turn(observation, legal, player)
+    def shows_misfit(self) -> bool:
+        """Whether the first environment's latest observation lies outside its declared space."""
+        if self._waiting is not None and self._waiting[0]:
+            return False
+        observation = member(self._shown.observation, 0)
+        space = self.stepper.observation_space
+        return not space.contains(np.asarray(observation) if space.shape == () else observation)
 
     def render(self) -> np.ndarray | None:
-        if self._envs.render_mode != "rgb_array":
-            return None
         try:
-            frames: Any = self._envs.render()
+            frame = self.stepper.render()
         except gym.error.DependencyNotInstalled as error:
             raise InputError(f"Drawing needs muzero[video]: {error}") from error
-        return np.asarray(frames[0])
+        return None if frame is None else np.asarray(frame)
 
     def close(self) -> None:
-        self._envs.close()
+        users = self.stepper.users
+        if self not in users:
+            return
+        # An adapter that was playing leaves its place taken, so that the others start again.
+        users[users.index(self)] = None
+        if not any(users):
+            users.clear()
+            self.stepper.close()
 
-    def _call(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    def _turn(self, player: np.ndarray) -> Turn:
+        shown, waiting = self._shown, self._waiting
+        observation = self.spec.observations.encode(shown.observation, (self.num_envs,), waiting)
+        return Turn(observation, self._masks.read(shown.facts, waiting), player)
+
+    def _last_observation(self, step: Step, row: int) -> np.ndarray:
+        """Nothing is learned from a terminal observation, so it may be anything."""
+        space, observation = self.spec.observations, step.endings[row].observation
         try:
-            return method(*arguments, **options)
+            return space.encode(observation)
         except InputError:
-            raise
-        except Exception as error:  # The user's own code may raise anything.
-            cause = f"The environment's {method.__name__} raised {type(error).__name__}: {error}"
-            workers = self._envs.unwrapped
-            if isinstance(workers, AsyncVectorEnv):
-                if (
-                    isinstance(error, EOFError | ConnectionError)
-                    and None not in workers.parent_pipes
-                ):
-                    cause = "A worker process of the environments has died"
-                # Its own `close` would wait for the failed worker's answer.
-                for process in workers.processes:
-                    process.kill()
-                workers.closed = True
-            raise EnvironmentFault(f"{cause.rstrip('.')}.") from error
+            if step.terminated[row]:
+                return np.zeros(space.encoded_shape, space.dtype)
+        nearest = space.encode(observation, clips=np.True_)
+        if not self._has_warned:
+            self._has_warned = True
+            warnings.warn(
+                "The last observation of a truncated episode lies outside the observation space. "
+                "Value targets bootstrap from the nearest one inside it.",
+                stacklevel=1,
+            )
+        return nearest
 
-    def _encode(self, observation: Any) -> np.ndarray:
-        return self.spec.observations.encode(observation, (self.num_envs,))
-
-    def _legal(self, observation: Any, info: dict[str, Any]) -> np.ndarray:
-        shape = (self.num_envs, self.spec.num_actions)
-        if "action_mask" not in info and "action_mask" in self.spec.observations.keys:
-            info = observation
-        if "action_mask" not in info:
-            return np.ones(shape, bool)
-        if self.spec.vectors is not None:
-            raise InputError("An action_mask needs Discrete actions.")
-        given = info.get("_action_mask", np.ones(self.num_envs, bool))
-        legal = np.ones(shape, bool)
-        masks = np.stack(info["action_mask"][given]) != 0
-        if masks.shape[1:] != shape[1:]:
-            raise InputError(f"The action_mask has shape {masks.shape[1:]}, not {shape[1:]}.")
-        legal[given] = masks
-        return legal
+    def _start_again(self) -> tuple[Outcome, Turn]:
+        """A step that only resets, because others have played in these environments meanwhile."""
+        truncated = ~self._starts
+        turn, no = self.reset(self._seed), np.zeros(self.num_envs, bool)
+        reward = np.zeros(self.num_envs, np.float32)
+        return Outcome(reward, no, truncated, turn.observation, turn.player, happened=no), turn
 
 
 def spread_seed(seed: int) -> int:
@@ -123,36 +122,13 @@ def spread_seed(seed: int) -> int:
     return int(np.random.SeedSequence(seed).generate_state(1)[0] >> 2)
 
 
+def stepper_for(envs: VectorEnv) -> Stepper:
+    """A plain `SyncVectorEnv` adds nothing to its environments, so they are stepped directly."""
+    return (
+        Copies(envs.envs, None, default_limit=None) if type(envs) is SyncVectorEnv else Vector(envs)
+    )
+
+
 def vectorise(envs: Sequence[Any], episode_limit: int | None) -> GymnasiumEnv:
     """Steps single environments together. Each needs only its two spaces, `reset` and `step`."""
-
-    def limited(env: Any) -> gym.Env:
-        env = env if isinstance(env, gym.Env) else _Plain(env)
-        own_limit = _time_limit(env)
-        if own_limit and episode_limit is None:
-            return env
-        if own_limit and episode_limit and own_limit < episode_limit:
-            raise InputError(
-                f"max_episode_steps={episode_limit} cannot raise the environment's own limit of "
-                f"{own_limit}. Set it where the environment is made."
-            )
-        return gym.wrappers.TimeLimit(env, episode_limit or DEFAULT_EPISODE_LIMIT)
-
-    makers = [functools.partial(limited, env) for env in envs]
-    return GymnasiumEnv(SyncVectorEnv(makers, copy=False))
-
-
-def _time_limit(env: gym.Env) -> int | None:
-    if isinstance(env, gym.wrappers.TimeLimit):
-        return env._max_episode_steps
-    return _time_limit(env.env) if isinstance(env, gym.Wrapper) else None
-
-
-class _Plain(gym.Env):
-    """Makes a `gym.Env` of an object that only looks like one."""
-
-    def __init__(self, env: Any):
-        for name in ("observation_space", "action_space", "reset", "step"):
-            if not hasattr(env, name):
-                raise InputError(f"The environment {type(env).__name__} has no '{name}'.")
-            setattr(self, name, getattr(env, name))
+    return GymnasiumEnv(Copies(envs, episode_limit))

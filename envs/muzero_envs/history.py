@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from muzero_envs.base import Batch, EnvSpec, HostEnv, Outcome, PureEnv, Turn
+from muzero_envs.base import Batch, EnvSpec, HostEnv, HostWrapper, Outcome, PureEnv, Turn
 from muzero_envs.errors import InputError
 from muzero_envs.pure import PureBatch
 
@@ -47,12 +47,15 @@ class _PureHistory(PureEnv):
         stack = push(state[1], turn.observation, jnp)
         return (inner, stack), turn._replace(observation=stack), reward, terminated
 
+    def has_timed_out(self, state: Any) -> Any:
+        return self.env.has_timed_out(state[0])
 
-class _HostHistory(HostEnv):
+
+class _HostHistory(HostWrapper):
     def __init__(self, envs: HostEnv, length: int):
-        self.spec, self.num_envs = envs.spec, envs.num_envs
+        super().__init__(envs)
         self.steps_in_background = envs.steps_in_background
-        self._envs, self._length = envs, length
+        self._length = length
 
     def reset(self, seed: int) -> Turn:
         turn = self._envs.reset(seed)
@@ -70,9 +73,3 @@ class _HostHistory(HostEnv):
             self._stack = following.copy()
             self._stack[starts] = np.tile(turn.observation[starts], self._length)
         return outcome._replace(observation=following), turn._replace(observation=self._stack)
-
-    def render(self) -> np.ndarray | None:
-        return self._envs.render()
-
-    def close(self) -> None:
-        self._envs.close()

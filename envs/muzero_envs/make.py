@@ -2,14 +2,15 @@
 
 import functools
 import re
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import gymnasium as gym
 
 import muzero_envs.boards  # noqa: F401  Registers their ids.
 from muzero_envs.atari import AtariEnv
-from muzero_envs.base import DEFAULT_EPISODE_LIMIT, HostEnv, PureEnv
+from muzero_envs.base import HostEnv, PureEnv
 from muzero_envs.catalogue import (
     BOARD_GAMES,
     PGX_GAMES,
@@ -18,10 +19,11 @@ from muzero_envs.catalogue import (
     is_pettingzoo_id,
 )
 from muzero_envs.errors import InputError, nearest
-from muzero_envs.gymnasium_env import GymnasiumEnv, vectorise
-from muzero_envs.pettingzoo_env import FromAec, is_pettingzoo, make_pettingzoo
+from muzero_envs.instances import check_count, is_open, is_refusal, open_envs, share
+from muzero_envs.pettingzoo_env import make_pettingzoo
 from muzero_envs.pure import PureBatch, SteppedFromHost
-from muzero_envs.settings import AtariConfig
+from muzero_envs.reading import check_declared
+from muzero_envs.settings import UNDECLARED, AtariConfig, Reading
 
 EnvSource = str | Callable[[], Any]
 """An id, or a function that makes a Gymnasium (vector) environment, an AEC game or a `PureEnv`."""
@@ -37,49 +39,70 @@ def make_envs(
     episode_limit: int | None = None,
     atari: AtariConfig = AtariConfig(),  # noqa: B008
     renders: bool = False,
+    reading: Reading = UNDECLARED,
 ) -> HostEnv | PureBatch:
     """`num_envs` environments; a vector environment brings its own number.
 
-    With no `episode_limit` the environment's own applies, or else `DEFAULT_EPISODE_LIMIT`.
+    With no `episode_limit` the environment's own applies, or else `DEFAULT_EPISODE_LIMIT`. An
+    environment that allows no second instance gives a batch of one, which later calls share.
     """
     if isinstance(source, str) and is_atari_id(source):
         if episode_limit:
             atari = atari.model_copy(update={"max_frames": episode_limit * atari.frame_skip})
-        return AtariEnv(source, num_envs, atari, renders)
+        check_count(num_envs)
+        games = AtariEnv(source, num_envs, atari, renders)
+        check_declared(games.spec, reading)
+        return games
     factory = factory_for(source, episode_limit, renders)
-    first = factory()
-    if isinstance(first, PureEnv):
-        if first.spec.num_players not in (1, 2):
-            raise InputError(f"Games have one or two players, not {first.spec.num_players}.")
-        return PureBatch(first, num_envs, episode_limit or DEFAULT_EPISODE_LIMIT)
-    if isinstance(first, gym.vector.VectorEnv):
-        if episode_limit:
-            raise InputError("A vector environment sets its own limit: unset max_episode_steps.")
-        return GymnasiumEnv(first)
-    envs = [first, *(factory() for _ in range(num_envs - 1))]
-    return vectorise([FromAec(env) if is_pettingzoo(env) else env for env in envs], episode_limit)
+    origin = source if isinstance(source, str) else _identity(source), episode_limit
+    try:
+        first = factory()
+        if not isinstance(first, PureEnv):
+            return open_envs(first, factory, origin, num_envs, episode_limit, reading)
+    except Exception as error:  # The user's own code may raise anything.
+        if is_refusal(error) or not is_open(origin):
+            raise
+        return share(origin, reading)
+    check_declared(first.spec, reading)
+    return PureBatch(first, num_envs, episode_limit)
+
+
+class _NeverRepeating:
+    def __init__(self, factory: Callable[[], Any]):
+        self.factory = factory
+        # Weak, because some emulators are only released once nothing refers to them.
+        self._made: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+    def __call__(self) -> Any:
+        env = self.factory()
+        core = getattr(env, "unwrapped", env)
+        if id(core) in self._made and not isinstance(env, PureEnv):
+            raise InputError("The environment factory must return a new environment on each call.")
+        if type(core).__weakrefoffset__:
+            self._made[id(core)] = core
+        return env
 
 
 def never_repeating(factory: Callable[[], Any]) -> Callable[[], Any]:
     """Refuses a factory that hands one environment out twice, which would mix up its episodes."""
     if not callable(factory):
         raise InputError("env must be an id, or a function that makes a new environment.")
-    made: dict[int, Any] = {}
-
-    def make() -> Any:
-        env = factory()
-        core = getattr(env, "unwrapped", env)
-        if id(core) in made and not isinstance(env, PureEnv):
-            raise InputError("The environment factory must return a new environment on each call.")
-        made[id(core)] = core
-        return env
-
-    return make
+    return factory if isinstance(factory, _NeverRepeating) else _NeverRepeating(factory)
 
 
-def make_host_envs(source: EnvSource, num_envs: int, episode_limit: int | None = None) -> HostEnv:
+def _identity(factory: Callable[[], Any]) -> Hashable:
+    own = factory.factory if isinstance(factory, _NeverRepeating) else factory
+    return own if isinstance(own, Hashable) else id(own)
+
+
+def make_host_envs(
+    source: EnvSource,
+    num_envs: int,
+    episode_limit: int | None = None,
+    reading: Reading = UNDECLARED,
+) -> HostEnv:
     """As `make_envs`, always behind the host interface."""
-    return on_host(make_envs(source, num_envs, episode_limit))
+    return on_host(make_envs(source, num_envs, episode_limit, reading=reading))
 
 
 def on_host(envs: HostEnv | PureBatch) -> HostEnv:

@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from muzero_envs.base import Batch, HostEnv, Outcome, Turn
+from muzero_envs.base import Batch, HostEnv, HostWrapper, Outcome, Turn
 from muzero_envs.errors import InputError
 from muzero_envs.pure import PureBatch, random_action
 
@@ -18,12 +18,12 @@ def with_openings(envs: HostEnv | PureBatch, most_moves: int) -> HostEnv | PureB
     return _HostOpenings(envs, most_moves) if most_moves else envs
 
 
-class _HostOpenings(HostEnv):
+class _HostOpenings(HostWrapper):
     """Overrules the first actions of each episode, and reports them as not having happened."""
 
     def __init__(self, envs: HostEnv, most_moves: int):
-        self.spec, self.num_envs = envs.spec, envs.num_envs
-        self._envs, self._most_moves = envs, most_moves
+        super().__init__(envs)
+        self._most_moves = most_moves
 
     def reset(self, seed: int) -> Turn:
         self._rng = np.random.default_rng([seed, 3])
@@ -37,9 +37,6 @@ class _HostOpenings(HostEnv):
         ended = outcome.terminated | outcome.truncated
         self._left = np.where(ended, self._lengths(), self._left - (opens & outcome.happened))
         return outcome._replace(happened=outcome.happened & ~opens), self._turn
-
-    def close(self) -> None:
-        self._envs.close()
 
     def _lengths(self) -> np.ndarray:
         return self._rng.integers(self._most_moves + 1, size=self.num_envs)

@@ -4,10 +4,11 @@ import math
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 
 from muzero_envs.errors import InputError, nearest
+from muzero_envs.places import LEGAL_NAMES
 from muzero_envs.spaces import MASKED_OBSERVATION
+from muzero_envs.stepping import one_number
 
 _HIDDEN_INFORMATION = ("holdem", "hanabi", "rps")
 
@@ -36,6 +37,8 @@ def is_pettingzoo(env: Any) -> bool:
 class FromAec(gym.Env):
     """One step is one player's move, and its reward is that player's."""
 
+    metadata = {"players": 2}
+
     def __init__(self, game: Any):
         if not hasattr(game, "last"):
             raise InputError("A PettingZoo environment must be turn-based (AEC), not parallel.")
@@ -45,7 +48,7 @@ class FromAec(gym.Env):
         first, second = ((game.observation_space(a), game.action_space(a)) for a in agents)
         if first != second:
             raise InputError("Both players of a PettingZoo game must have the same spaces.")
-        self._game = game
+        self._game, self._shows_rewards = game, False
         space, self.action_space = first
         self._has_mask = isinstance(space, gym.spaces.Dict) and set(space) == MASKED_OBSERVATION
         space = space["observation"] if self._has_mask else space
@@ -58,26 +61,50 @@ class FromAec(gym.Env):
         return self._turn()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        game, mover = self._game, self._game.agent_selection
+        game, mover, owed = self._game, self._game.agent_selection, self._owed
         game.step(int(action))
-        reward = float(game.rewards[mover])
-        theirs = float(sum(gain for agent, gain in game.rewards.items() if agent != mover))
-        if math.isfinite(reward) and not math.isclose(reward, -theirs, abs_tol=1e-6):
-            raise InputError(
-                f"The game must be zero-sum, but one move paid {mover} {reward:g} "
-                f"and the opponent {theirs:g}."
-            )
         observation, info = self._turn()
         ends = any(game.terminations.values()), any(game.truncations.values())
-        return observation, reward, *ends, info
+        return observation, self._reward(mover, owed), *ends, info
 
     def close(self) -> None:
-        self._game.close()
+        if hasattr(self._game, "close"):
+            self._game.close()
+
+    def _reward(self, mover: Any, owed_before: dict[Any, float]) -> float:
+        """The mover's gain, from `rewards`, or from `last()` in a game that clears `rewards`."""
+        (other,) = (agent for agent in self._game.possible_agents if agent != mover)
+        paid = self._by_agent(getattr(self._game, "rewards", {}))
+        ours, theirs = paid[mover], paid[other]
+        if ours or theirs:
+            self._shows_rewards = True
+        elif any(self._owed.values()) or not self._shows_rewards:
+            ours, theirs = self._owed[mover], self._owed[other] - owed_before[other]
+            # A move should clear what its player was owed, but some games keep a running total.
+            if not _cancel(ours, theirs) and _cancel(ours - owed_before[mover], theirs):
+                ours -= owed_before[mover]
+        if math.isfinite(ours) and not _cancel(ours, theirs):
+            raise InputError(
+                f"The game must be zero-sum, but one move paid {mover} {ours:g} "
+                f"and the opponent {theirs:g}."
+            )
+        return ours
 
     def _turn(self) -> tuple[Any, dict[str, Any]]:
-        agent = self._game.agent_selection
-        seen, info = self._game.observe(agent), self._game.infos[agent]
-        mask = (seen if self._has_mask else info).get("action_mask")
-        mask = np.ones(getattr(self.action_space, "n", 1)) if mask is None else np.asarray(mask)
-        info = {"action_mask": mask != 0, "player": self._game.possible_agents.index(agent)}
-        return seen["observation"] if self._has_mask else seen, info
+        game, agent = self._game, self._game.agent_selection
+        seen, owed, _, _, own_info = game.last()
+        # `last()` tells only of the player to move, from this dictionary.
+        self._owed = self._by_agent({**getattr(game, "_cumulative_rewards", {}), agent: owed})
+        info = {name: own_info[name] for name in own_info or () if name in LEGAL_NAMES}
+        info["current_player"] = game.possible_agents.index(agent)
+        if self._has_mask and seen is not None:
+            info["action_mask"], seen = seen.get("action_mask"), seen["observation"]
+        return seen, info
+
+    def _by_agent(self, rewards: Any) -> dict[Any, float]:
+        agents = self._game.possible_agents
+        return {agent: float(one_number(rewards.get(agent, 0), "A reward")) for agent in agents}
+
+
+def _cancel(ours: float, theirs: float) -> bool:
+    return math.isclose(ours, -theirs, rel_tol=1e-6, abs_tol=1e-6)

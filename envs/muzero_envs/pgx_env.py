@@ -45,6 +45,10 @@ class PgxEnv(PureEnv):
         reward = game.rewards[before.current_player]
         return *self._split(game, state.opener), reward, game.terminated
 
+    def has_timed_out(self, state: PgxState) -> Any:
+        """Freeway ends only by a timer that the player cannot see, and pgx calls it terminal."""
+        return state.game.terminated if self.pgx_id == "minatar-freeway" else False
+
     def _split(self, game: pgx.State, opener: Array) -> tuple[PgxState, Turn]:
         space = self.spec.observations
         observation = game.observation.astype(space.dtype).reshape(space.encoded_shape)
@@ -74,6 +78,15 @@ class PgxBoardGame(PgxEnv, Simulator):
         if state.terminated:
             raise InputError("The game is over, so there is no move to choose.")
         return PgxState(state.replace(observation=None), state.current_player)
+
+
+def has_standard_rules(env: Any, game: str) -> bool:
+    """Whether `env` is pgx's own `game`, with nothing overridden by a subclass or a wrapper."""
+    if type(env) is not PgxBoardGame or env.pgx_id != game:
+        return False
+    is_patched = any(callable(value) for part in (env, env._game) for value in vars(part).values())
+    inner = getattr(env._game, "_game", env._game)
+    return not is_patched and all(type(x).__module__.startswith("pgx.") for x in (env._game, inner))
 
 
 @functools.cache

@@ -1,55 +1,192 @@
-"""Whose turn it is, from the `info` of a Gymnasium vector environment."""
+"""Whose turn it is: whether a value names the player to move, and the seats that it gives."""
 
-import warnings
+import enum
 from typing import Any
 
 import numpy as np
 
 from muzero_envs.errors import InputError
+from muzero_envs.places import MOVER_NAMES, VAGUE_MOVER_NAMES, Facts, Place, places_for
+from muzero_envs.stepping import Step
 
-PLAYER_KEYS = ("current_player", "to_play", "player")
+MOVER_PLACES = places_for(MOVER_NAMES)
+_RANKS = {place: rank for rank, place in enumerate(MOVER_PLACES)}
+_CONVINCING_CHANGES = 16
+"""A counter or a position would have shown a third value by then."""
 
 
-class Seats:
-    """An environment is a game for two if its `info` names the player to move.
+def name_of(value: Any) -> Any:
+    """A value in a form that can be compared and hashed, or None if it cannot name a player."""
+    if isinstance(value, int | str | float | enum.Enum):
+        return value
+    if not (hasattr(value, "__array__") or isinstance(value, list)):
+        return None
+    array = np.asarray(value) if hasattr(value, "__array__") else np.array(value, object)
+    names = tuple(array.ravel().tolist())
+    if not names or not all(isinstance(name, int | str | float) for name in names):
+        return None
+    return names[0] if len(names) == 1 else names
 
-    Any two names will do. Whoever moves first in an episode has seat 0.
+
+class Candidate:
+    """The evidence for whether one place names the player to move."""
+
+    def __init__(self, place: Place, is_clear: bool, num_envs: int):
+        self.place, self.is_clear = place, is_clear
+        self.names: set[Any] = set()
+        self.is_ruled_out = False
+        self._last: list[Any] = [None] * num_envs
+        self._changes = [0] * num_envs  # In each episode that is under way.
+        self._earlier_changes = 0
+
+    @property
+    def changes(self) -> int:
+        """How often the value has changed within an episode."""
+        return self._earlier_changes + sum(self._changes)
+
+    @property
+    def takes_turns(self) -> bool:
+        needed = 1 if self.is_clear else _CONVINCING_CHANGES
+        return not self.is_ruled_out and self._earlier_changes + max(self._changes) >= needed
+
+    def see(self, row: int, value: Any, starts: bool) -> None:
+        if starts:
+            self._earlier_changes += self._changes[row]
+            self._last[row], self._changes[row] = None, 0
+        if (name := name_of(value)) is None:
+            return
+        last, self._last[row] = self._last[row], name
+        self._changes[row] += last is not None and name != last
+        self.names.add(name)
+        stays = name == last and self.place.name in VAGUE_MOVER_NAMES
+        self.is_ruled_out |= not self.is_clear and (stays or len(self.names) > 2)
+
+
+class Candidates:
+    """Follows every place that might name the player to move.
+
+    A value that stays the same through each episode belongs to a lone player.
     """
 
-    def __init__(self, first_info: dict[str, Any], num_envs: int):
-        names = (key for key in PLAYER_KEYS if np.shape(first_info.get(key, 0)) == (num_envs,))
-        self._key = next(names, None)
-        if self._key == "player" and "action_mask" not in first_info:
-            self._key = None  # It may as well be a lone player's position.
-            warnings.warn(
-                "info has 'player' and no 'action_mask', so this is taken as a game for one. "
-                "If two play, name the mover under 'current_player'.",
-                stacklevel=1,
-            )
-        self.count = 1 if self._key is None else 2
-        self._openers = np.full(num_envs, None, object)
+    def __init__(self, clear: list[Place], num_envs: int, only: list[Place] | None = None):
+        """A change at one of the `clear` places settles it. `only` limits what is followed."""
+        self._clear, self._num_envs = clear, num_envs
+        self._unseen = set(MOVER_PLACES if only is None else only)
+        self.open: list[Candidate] = []
+        """Those that are not ruled out, the most trusted first."""
+
+    @property
+    def mover(self) -> Candidate | None:
+        return next((candidate for candidate in self.open if candidate.takes_turns), None)
+
+    def see(self, facts: list[Facts], step: Step | None = None) -> None:
+        """Takes the facts after a `step`, or else after a reset."""
+        if not (self.open or any(facts)):
+            return
+        waiting = step.waiting if step and step.endings else None
+        for row, own in enumerate(facts):
+            if waiting is not None and waiting[row]:
+                continue
+            for place in self._unseen.intersection(own):
+                self._consider(place, name_of(own[place]))
+            for candidate in self.open:
+                candidate.see(row, own.get(candidate.place), step is None or step.starts[row])
+        self.open = [candidate for candidate in self.open if not candidate.is_ruled_out]
+
+    def _consider(self, place: Place, name: Any) -> None:
+        if name is None:
+            return
+        self._unseen.remove(place)
+        is_array = isinstance(name, tuple)
+        if not (is_array and place.name in VAGUE_MOVER_NAMES):
+            is_clear = place in self._clear and not is_array
+            self.open.append(Candidate(place, is_clear, self._num_envs))
+            self.open.sort(key=lambda found: (not found.is_clear, _RANKS[found.place]))
+
+
+def ask_for_players(candidate: Candidate) -> InputError:
+    return InputError(
+        f"{candidate.place} changes between {_listed(candidate.names)} within an episode. If it "
+        "names the player to move in a game for two, set players=2. Otherwise set players=1."
+    )
+
+
+class OneSeat:
+    """One player has every turn. Unless that was declared, `candidates` keep checking it."""
+
+    count = 1
+
+    def __init__(self, num_envs: int, candidates: Candidates | None):
+        self._seats, self._candidates = np.zeros(num_envs, np.int32), candidates
+
+    def start(self, facts: list[Facts]) -> np.ndarray:
+        if self._candidates is not None:
+            self._candidates.see(facts)
+        return self._seats
+
+    def advance(self, step: Step) -> tuple[np.ndarray, np.ndarray]:
+        if self._candidates is not None:
+            self._candidates.see(step.shown.facts, step)
+            if mover := self._candidates.mover:
+                raise ask_for_players(mover)
+        return self._seats, self._seats
+
+
+class TwoSeats:
+    """Whoever moves first in an episode has seat 0, and the turn passes when the name changes.
+
+    With no `place` that names the mover, the players alternate.
+    """
+
+    count = 2
+
+    def __init__(self, num_envs: int, place: Place | None):
+        self._place = place
         self._seats = np.zeros(num_envs, np.int32)
+        self._last: list[Any] = [None] * num_envs
         self._names: set[Any] = set()
 
-    def read(self, info: dict[str, Any], starts: Any = False, over: Any = False) -> np.ndarray:
-        """`[E]` the seats to move. An environment that `info` does not mention keeps its seat.
+    def start(self, facts: list[Facts]) -> np.ndarray:
+        """`[E]` the seats to move after a reset."""
+        for row, own in enumerate(facts):
+            self._begin(row, own)
+        return self._seats.copy()
 
-        Args:
-            info: as the vector environment gave it.
-            starts: `[E]` true where `info` belongs to a new episode.
-            over: `[E]` true where a game has just finished, after which it may name anyone.
-        """
-        if self._key is None or self._key not in info:
-            return self._seats
-        names = info[self._key].astype(object)
-        named = info.get(f"_{self._key}", np.ones(len(names), bool))
-        named = named & (starts | np.logical_not(over))
-        self._names.update(names[named])
+    def advance(self, step: Step) -> tuple[np.ndarray, np.ndarray]:
+        """`[E]` the seats to move after a step: before any reset, and after it."""
+        for row in np.flatnonzero(step.happened & ~step.terminated).tolist():
+            if row in step.endings:
+                name = self._name_in(step.endings[row].facts)
+                # At a time limit a game may name nobody.
+                self._seats[row] ^= name is None or name != self._last[row]
+            elif self._place is None:
+                self._seats[row] ^= 1
+            elif (name := self._name_in(step.shown.facts[row])) is not None:
+                self._seats[row] ^= name != self._last[row]
+                self._remember(row, name)
+        following = self._seats.copy()
+        for row in np.flatnonzero(step.starts).tolist():
+            self._begin(row, step.shown.facts[row])
+        return following, self._seats.copy()
+
+    def _begin(self, row: int, facts: Facts) -> None:
+        self._seats[row] = 0
+        self._remember(row, self._name_in(facts))
+
+    def _name_in(self, facts: Facts) -> Any:
+        return None if self._place is None else name_of(facts.get(self._place))
+
+    def _remember(self, row: int, name: Any) -> None:
+        self._last[row] = name
+        if name is not None:
+            self._names.add(name)
         if len(self._names) > 2:
             raise InputError(
-                f"Games have one or two players, but info['{self._key}'] has named "
-                f"{', '.join(sorted(map(str, self._names)))}."
+                f"Games have one or two players, but {self._place} has named "
+                f"{', '.join(sorted(map(str, self._names)))}. If it does not name the player to "
+                "move, set players=1."
             )
-        self._openers = np.where(named & starts, names, self._openers)
-        self._seats = np.where(named, names != self._openers, self._seats).astype(np.int32)
-        return self._seats
+
+
+def _listed(names: set[Any]) -> str:
+    return " and ".join(sorted(f"{name!s:.40}" for name in names))

@@ -1,8 +1,11 @@
 """The base of every section of a config, and the settings that the adapters read."""
 
-from typing import Annotated, Any
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from muzero_envs.base import EnvSpec
 
 
 def _not_a_flag(value: Any) -> Any:
@@ -43,3 +46,25 @@ class EnvSettings(Section):
 
     env: str | None = None  # None where a factory supplies the environment.
     max_episode_steps: Int | None = Field(None, ge=1, le=10**9)
+    players: Int | None = Field(None, ge=1, le=2)
+    channel_axis: Annotated[Literal["auto", "first", "last"], AnyCase] = "auto"
+    pixels: bool | None = None
+
+    def reading(self, stored: EnvSpec | None = None, centres: bool = True) -> "Reading":
+        return Reading(self.players, self.channel_axis, self.pixels, centres, stored)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What is known of an environment's meaning before it is looked at."""
+
+    players: int | None = None
+    channel_axis: str = "auto"
+    pixels: bool | None = None
+    centres: bool = True
+    """Whether a large offset is taken off real observations before they become float32."""
+    stored: EnvSpec | None = None
+    """A trained agent's spec. The environment is then read as it was in training."""
+
+
+UNDECLARED = Reading()

@@ -1,6 +1,7 @@
 """Observation spaces as plain data, and their encoding as one array for the networks."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -29,6 +30,10 @@ class Space:
     sizes: tuple[int, ...] = ()
     keys: tuple[str | int, ...] = ()
     parts: tuple["Space", ...] = ()
+    offsets: tuple[int | float, ...] = ()
+    """Taken off each feature or channel in its own precision, before it becomes float32."""
+    stacked_channels_first: bool | None = None
+    """The layout of each image in a stack. Runs that stored None went by the shape alone."""
 
     @property
     def encoded_shape(self) -> tuple[int, ...]:
@@ -36,7 +41,7 @@ class Space:
         if self.kind == "integers":
             return (sum(self.sizes),)
         if self.kind == "group":
-            total = sum(math.prod(leaf.encoded_shape) for leaf in self._leaves)
+            total = sum(math.prod(leaf.encoded_shape) for leaf in self.leaves)
             pixels = sum(map(math.prod, self.image_shapes))
             return (pixels + 4 * (total - pixels) if pixels else total,)
         if self.channels_first:
@@ -47,7 +52,7 @@ class Space:
     @property
     def image_shapes(self) -> tuple[tuple[int, ...], ...]:
         """Of the images that a group packs."""
-        leaves = self._leaves if self.kind == "group" else []
+        leaves = self.leaves if self.kind == "group" else []
         return tuple(leaf.encoded_shape for leaf in leaves if leaf.dtype == "uint8")
 
     def stacked_shape(self, history: int) -> tuple[int, ...]:
@@ -55,31 +60,42 @@ class Space:
         *sides, depth = self.encoded_shape
         return (*sides, depth * history)
 
-    def encode(self, observation: Any, batch: tuple[int, ...] = ()) -> np.ndarray:
-        """A new array `[*batch, *encoded_shape]`, from observations in the environment's form."""
+    def encode(
+        self, observation: Any, batch: tuple[int, ...] = (), clips: Any = None
+    ) -> np.ndarray:
+        """A new array `[*batch, *encoded_shape]`, from observations in the environment's form.
+
+        A value that the encoding cannot hold is refused, except where `clips` `[*batch]` is true.
+        """
         if self.kind == "group":
-            leaves = self._encode_leaves(observation, batch)
+            leaves = self._encode_leaves(observation, batch, clips)
             images = [leaf for leaf in leaves if leaf.dtype == np.uint8]
             rest = [np.zeros((*batch, 0)), *(leaf for leaf in leaves if leaf.dtype != np.uint8)]
             vector = np.concatenate(rest, axis=-1, dtype=np.float32)
             return np.concatenate([*images, vector.view(np.uint8)], axis=-1) if images else vector
 
-        array = np.asarray(observation)
-        if array.shape != batch + self.shape:
-            raise InputError(
-                f"Expected an observation of shape {batch + self.shape}, got {array.shape}."
-            )
+        array = _numbers(observation, batch + self.shape)
         if self.kind == "integers":
-            index = array.reshape(*batch, -1).astype(np.int64) - self.starts
-            if ((index < 0) | (index >= self.sizes)).any():
-                raise InputError(f"The observation {array} lies outside the observation space.")
+            low = np.array(self.starts)
+            values = _whole(array.reshape(*batch, -1), low, low + self.sizes - 1, clips)
+            index = values.astype(np.int64) - low
             one_hot = np.zeros((*batch, sum(self.sizes)), bool)
             np.put_along_axis(one_hot, index + np.cumsum((0, *self.sizes[:-1])), True, axis=-1)
             return one_hot
+        array = self.arranged(array, batch)
+        if self.offsets:
+            is_unsigned = array.dtype.kind == "u"
+            array = (array.astype(np.int64) if is_unsigned else array) - np.array(self.offsets)
+        elif self.dtype != "float32" and array.dtype != self.dtype:
+            array = _whole(array, 0, 1 if self.dtype == "bool" else 255, clips)
+        return array.astype(self.dtype)
+
+    def arranged(self, array: np.ndarray, batch: tuple[int, ...] = ()) -> np.ndarray:
+        """An array's own values in the encoded layout `[*batch, *encoded_shape]`."""
         if self.channels_first:
             layers = array.reshape(*batch, *self._layered_shape)
             array = np.moveaxis(layers, len(batch), len(batch) + 2)
-        return array.astype(self.dtype).reshape(*batch, *self.encoded_shape)
+        return array.reshape(*batch, *self.encoded_shape)
 
     def is_finite(self, encoded: Any) -> Any:
         """`[...]` from encoded observations in NumPy or JAX, with or without history."""
@@ -92,39 +108,93 @@ class Space:
             return np.ones(batch, bool)
         return (abs(encoded) < np.inf).reshape(*batch, -1).all(-1)
 
-    def in_layout_of(self, other: "Space") -> "Space":
-        """This space with `other`'s channel order, which a shape alone may leave in doubt."""
-        if self.kind == "group" and self.keys == other.keys:
-            return replace(self, parts=tuple(map(Space.in_layout_of, self.parts, other.parts)))
-        is_same = self.shape == other.shape
-        return replace(self, channels_first=other.channels_first) if is_same else self
+    def read_as(self, stored: "Space") -> "Space":
+        """This space as a stored run read it, where it could be the same. See `describe`."""
+        if self.kind == "group" and self.keys == stored.keys:
+            return self.with_parts(map(Space.read_as, self.parts, stored.parts))
+        dtypes = ("uint8", "float32") if self.dtype == "uint8" else (self.dtype,)
+        is_same = self.kind == stored.kind == "array" and self.shape == stored.shape
+        return stored if is_same and stored.dtype in dtypes else self
+
+    def with_parts(self, parts: Iterable["Space"]) -> "Space":
+        """This group with other parts. It is packed as bytes if one of them holds pixels."""
+        parts = tuple(parts)
+        has_pixels = any(part.dtype == "uint8" for part in parts)
+        return replace(self, parts=parts, dtype="uint8" if has_pixels else "float32")
+
+    def with_channels(self, axis: str) -> "Space":
+        """This array of three or four axes, with the channels of its images "first" or "last"."""
+        if len(self.shape) == 4:
+            return replace(self, channels_first=True, stacked_channels_first=axis == "first")
+        return replace(self, channels_first=axis == "first")
 
     @property
     def _layered_shape(self) -> tuple[int, ...]:
         """A stack of images that have their channels first is one deep image."""
-        if len(self.shape) == 4 and _has_channels_first(self.shape[1:]):
-            return (self.shape[0] * self.shape[1], *self.shape[2:])
-        return self.shape
+        if len(self.shape) != 4:
+            return self.shape
+        stack, first, middle, last = self.shape
+        is_first = self.stacked_channels_first
+        if is_first is None and (first == middle) != (middle == last):
+            is_first = middle == last
+        elif is_first is None:
+            is_first = first <= 4 < last or 4 * first <= min(middle, last)
+        return (stack * first, middle, last) if is_first else self.shape
 
     @property
-    def _leaves(self) -> list["Space"]:
+    def leaves(self) -> list["Space"]:
+        """The spaces inside a group, at any depth. Any other space is its own only leaf."""
         if self.kind != "group":
             return [self]
-        return [leaf for part in self.parts for leaf in part._leaves]
+        return [leaf for part in self.parts for leaf in part.leaves]
 
-    def _encode_leaves(self, observation: Any, batch: tuple[int, ...]) -> list[np.ndarray]:
+    def _encode_leaves(
+        self, observation: Any, batch: tuple[int, ...], clips: Any
+    ) -> list[np.ndarray]:
         if self.kind != "group":
-            return [self.encode(observation, batch).reshape(*batch, -1)]
+            return [self.encode(observation, batch, clips).reshape(*batch, -1)]
         try:
             values = [observation[key] for key in self.keys]
         except (LookupError, TypeError):
             raise InputError(f"Expected an observation with the parts {self.keys}.") from None
         pairs = zip(self.parts, values, strict=True)
-        return [leaf for part, value in pairs for leaf in part._encode_leaves(value, batch)]
+        return [leaf for part, value in pairs for leaf in part._encode_leaves(value, batch, clips)]
+
+
+def _numbers(observation: Any, shape: tuple[int, ...]) -> np.ndarray:
+    try:
+        array = np.asarray(observation)
+        if array.dtype.kind not in "biuf":
+            array = np.array([value + 0 for value in array.flat], float).reshape(array.shape)
+    except (TypeError, ValueError):
+        raise InputError(f"Expected an observation of numbers, got {observation!r:.80}.") from None
+    if array.shape != shape and array.squeeze().shape != tuple(n for n in shape if n != 1):
+        raise InputError(f"Expected an observation of shape {shape}, got {array.shape}.")
+    return array.reshape(shape)
+
+
+def _whole(array: np.ndarray, low: Any, high: Any, clips: Any) -> np.ndarray:
+    """`array` once its values are known to be whole numbers from `low` to `high`."""
+    is_real = array.dtype.kind == "f"
+    outside = (array < low) | (array > high)
+    if is_real:
+        outside |= array != array.round()
+    if not outside.any():
+        return array
+    if clips is not None:
+        outside[clips] = False
+    if outside.any():
+        raise InputError(
+            f"An observation holds {array[outside][0]}, which lies outside the observation space."
+        )
+    return np.nan_to_num(array.astype(float)).round().clip(low, high)
 
 
 def describe(space: Any) -> Space:
-    """The `Space` for a Gymnasium observation space."""
+    """The `Space` for a Gymnasium observation space, as far as that space alone tells.
+
+    Bytes up to 255 on a grid are taken for pixels, and the shape suggests the channel axis.
+    """
     described = _describe(space)
     if not 0 < math.prod(described.encoded_shape) <= MOST_OBSERVATION_VALUES:
         raise InputError(
@@ -140,9 +210,9 @@ def _describe(space: Any) -> Space:
         is_grid = len(space.shape) >= 2
         is_pixels = is_grid and space.dtype == np.uint8 and space.high.max() == 255
         dtype: Any = "uint8" if is_pixels else "float32"
-        return Space("array", space.shape, dtype, _has_channels_first(space.shape))
-    if isinstance(space, spaces.MultiBinary) and len(space.shape) <= 3:
-        return Space("array", space.shape, "bool", _has_channels_first(space.shape))
+        return _array(space.shape, dtype)
+    if isinstance(space, spaces.MultiBinary) and len(space.shape) <= 4:
+        return _array(space.shape, "bool")
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         sizes = space.n if isinstance(space, spaces.Discrete) else space.nvec
         starts, counts = (tuple(np.ravel(x).tolist()) for x in (space.start, sizes))
@@ -150,8 +220,7 @@ def _describe(space: Any) -> Space:
     if isinstance(space, spaces.Dict | spaces.Tuple):
         keys = sorted(space.keys()) if isinstance(space, spaces.Dict) else range(len(space))
         parts = tuple(_describe(space[key]) for key in keys)  # type: ignore[index]
-        dtype = "uint8" if any(part.dtype == "uint8" for part in parts) else "float32"
-        return Space("group", dtype=dtype, keys=tuple(keys), parts=parts)
+        return Space("group", keys=tuple(keys)).with_parts(parts)
     raise InputError(
         f"The observation space {space} is not supported. Use Box (up to 4 axes), Discrete, "
         "MultiDiscrete, MultiBinary, or a Dict or Tuple of these. "
@@ -159,11 +228,27 @@ def _describe(space: Any) -> Space:
     )
 
 
-def _has_channels_first(shape: tuple[int, ...]) -> bool:
-    """Four axes are a stack of images. Of three, two equal neighbours are the height and width."""
-    if len(shape) != 3:
-        return len(shape) == 4
-    first, middle, last = shape
+def _array(shape: tuple[int, ...], dtype: Any) -> Space:
+    space = Space("array", shape, dtype)
+    return space.with_channels(guess_channel_axis(shape[-3:])[0]) if len(shape) >= 3 else space
+
+
+def guess_channel_axis(shape: tuple[int, ...]) -> tuple[str, bool]:
+    """Whether an image of three axes has its channels "first" or "last", and whether that is sure.
+
+    It is sure if just two neighbours are equal, or if the shorter end also leaves clearly the
+    squarer image.
+    """
+    first, middle, last = (max(side, 1) for side in shape)
     if (first == middle) != (middle == last):
-        return middle == last
-    return first <= 4 < last or 4 * first <= min(middle, last)
+        return "first" if middle == last else "last", True
+    stretch = {
+        "last": max(first / middle, middle / first),
+        "first": max(middle / last, last / middle),
+    }
+    squarer, other = sorted(stretch, key=stretch.__getitem__)
+    shorter = "first" if first < last else "last"
+    is_clearly_squarer = 1.25 * stretch[squarer] <= stretch[other]
+    if squarer != shorter and is_clearly_squarer and stretch[squarer] <= 2:
+        return squarer, False
+    return shorter, squarer == shorter and is_clearly_squarer

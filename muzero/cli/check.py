@@ -9,6 +9,12 @@ from muzero_envs.errors import InputError
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("env", metavar="ID", help="an environment id, or module:ID")
     parser.add_argument(
+        "overrides",
+        nargs="*",
+        metavar="key=value",
+        help="players, channel_axis, pixels or max_episode_steps, as in training",
+    )
+    parser.add_argument(
         "--steps",
         type=types.whole_number(1, 10**7),
         default=2000,
@@ -18,9 +24,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from muzero.config import make_config
     from muzero_envs.check import check_env
 
-    findings = check_env(arguments.env, arguments.steps)
+    settings = make_config({}, arguments.overrides).model_dump(exclude_unset=True)
+    if "env" in settings:
+        raise InputError("Name the environment once, as in 'muzero check CartPole-v1'.")
+    findings = check_env(arguments.env, arguments.steps, **settings)
     for level, message in findings:
         if level == "warning":
             print(f"warning: {message}")

@@ -8,12 +8,14 @@ from collections.abc import Mapping
 import jax
 import numpy as np
 
+from muzero.evaluation.episodes import report_cut, was_cut
 from muzero.evaluation.standings import Standings
-from muzero.player import Player
+from muzero.player import Player, RandomPlayer
 from muzero_envs.base import HostEnv, Turn
 from muzero_envs.errors import InputError
 from muzero_envs.make import EnvSource, make_host_envs
 from muzero_envs.pure import random_action
+from muzero_envs.settings import UNDECLARED, Reading
 
 MOST_GAMES = 10**6
 _MOST_OPENING_MOVES = 1000
@@ -47,7 +49,10 @@ def arena(
         raise InputError("players must map two or more names to agents from muzero.load.")
     if not 0 <= (opening_moves or 0) <= _MOST_OPENING_MOVES:
         raise InputError(f"opening_moves must be from 0 to {_MOST_OPENING_MOVES:,}.")
-    with contextlib.closing(make_tables(env, games)) as envs:
+    # The game is read as it was in training, and a random player has had none.
+    trained = min(players.values(), key=lambda player: isinstance(player, RandomPlayer))
+    reading = trained.config.reading(trained.spec)
+    with contextlib.closing(make_tables(env, games, reading=reading)) as envs:
         for player in players.values():
             player.check_fits(envs)
         results = np.zeros((len(players), len(players), games), np.int8)
@@ -57,11 +62,13 @@ def arena(
     return Standings(tuple(players), results)
 
 
-def make_tables(env: EnvSource, games: int, episode_limit: int | None = None) -> HostEnv:
+def make_tables(
+    env: EnvSource, games: int, episode_limit: int | None = None, reading: Reading = UNDECLARED
+) -> HostEnv:
     """As many environments as a match of `games` games plays at once."""
     if not 1 <= games <= MOST_GAMES:
         raise InputError(f"A match has from 1 to {MOST_GAMES:,} games, not {games}.")
-    envs = make_host_envs(env, min(math.ceil(games / 2), _MOST_ENVS), episode_limit)
+    envs = make_host_envs(env, min(math.ceil(games / 2), _MOST_ENVS), episode_limit, reading)
     if envs.spec.num_players != 2:
         envs.close()
         raise InputError("A match needs a game for two players. Use 'muzero eval' for one.")
@@ -124,6 +131,7 @@ def _play_games(
         sign = 1 - 2 * turn.player
         outcome, turn = envs.step(action)
         returns += np.where(playing, sign * outcome.reward, 0)
+        report_cut(envs, (playing & was_cut(envs, outcome, move + 1)).sum(), envs.num_envs)
         playing &= ~(outcome.terminated | outcome.truncated)
         if not playing.any():
             break

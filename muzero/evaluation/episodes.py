@@ -1,6 +1,7 @@
 """The returns of whole episodes. In a two-player game the opponent moves at random."""
 
 import contextlib
+import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -46,7 +47,7 @@ def episode_returns(
     index = np.arange(envs.num_envs)
     left = (episodes + index[::-1]) // envs.num_envs
     seat = index % envs.spec.num_players
-    running = np.zeros(envs.num_envs)
+    running, lengths, cut = np.zeros(envs.num_envs), np.zeros(envs.num_envs, int), 0
     returns: list[float] = []
     rng = np.random.default_rng(seed)
     turn = envs.reset(seed)
@@ -64,7 +65,25 @@ def episode_returns(
         running += np.where(ours, outcome.reward, -outcome.reward)
         ended = outcome.game_over
         returns.extend(running[ended & (left > 0)])
+        lengths += 1
+        cut += (was_cut(envs, outcome, lengths) & (left > 0)).sum()
         left = np.maximum(left - ended, 0)
-        running[ended] = 0
+        running[ended] = lengths[ended] = 0
         seat = (seat + ended) % envs.spec.num_players
+    report_cut(envs, cut, episodes)
     return np.array(returns)
+
+
+def was_cut(envs: HostEnv, outcome: Outcome, lengths: np.ndarray | int) -> np.ndarray:
+    """`[E]` true where our default time limit has ended an episode of that many steps."""
+    return outcome.truncated & ~outcome.terminated & (lengths == envs.default_limit)
+
+
+def report_cut(envs: HostEnv, cut: int, episodes: int) -> None:
+    """Warns of scores that only cover the beginnings of their episodes."""
+    if cut:
+        warnings.warn(
+            f"{cut:,} of {episodes:,} scored episodes were cut short at the default limit of "
+            f"{envs.default_limit:,} steps, so their scores are not whole. Set max_episode_steps.",
+            stacklevel=1,
+        )

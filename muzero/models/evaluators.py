@@ -15,6 +15,7 @@ from muzero.models.simulated import Evaluation, Evaluator, play
 from muzero.search import noise
 from muzero_envs.base import DEFAULT_EPISODE_LIMIT, Simulator, Turn
 from muzero_envs.errors import InputError
+from muzero_envs.pgx_env import has_standard_rules
 from muzero_envs.pure import random_action
 
 RolloutPolicy = Callable[[Turn], Array]
@@ -52,7 +53,7 @@ class ByRollout:
     def __call__(self, params: Params, key: Array, turn: Turn, over: Array) -> Evaluation:
         logits = jnp.zeros(turn.legal.shape, jnp.float32)
         turn, over = jax.tree.map(lambda x: jnp.repeat(x, self.count, 0), (turn, over))
-        if self.policy is None and getattr(self.simulator, "pgx_id", None) == "connect_four":
+        if self.policy is None and has_standard_rules(self.simulator, "connect_four"):
             _, returns, moves = connect_four_rollouts(key, turn.observation, over, self.discount)
         else:
             _, _, returns, _, moves = self._play_out(params, key, turn, over)

@@ -91,6 +91,8 @@ class HostDriver:
         self, collection: Collection, replay: Replay, weights: Weights, steps: int
     ) -> tuple[Collection, Replay, Report]:
         turn, taken = collection.turn, []
+        if self._envs.is_interrupted:  # Evaluation has played in the only instance.
+            replay = self._cut(replay, weights, self._as_input(turn, SPLIT))
         for _ in range(steps):
             plan, self._begun = self._begun or self._search(weights, turn), None
             outcome, next_turn = self._envs.step(plan.action)
@@ -145,18 +147,18 @@ class PureDriver:
     ) -> tuple[Collection, Replay, Report]:
         @jax.jit  # Traced once, for its shapes and for the loop.
         def act(collection: Collection) -> tuple[Collection, Transitions]:
-            turn = collection.turn
             key, search_key, env_key = jax.random.split(collection.key, 3)
             games: BatchState = collection.games._replace(key=self._devices.own_key(env_key))
+            turn = self._envs.with_state(games, collection.turn)
             plan = self._recorder.algorithm.plan(
                 weights,
                 self._devices.own_key(search_key),
-                self._envs.with_state(games, turn),
+                turn,
                 jnp.float32(1),
             )._replace(tree=None)
             games, outcome, next_turn = self._envs.step(games, plan.action)
             following = Collection(next_turn, games._replace(key=None), key)
-            return following, Transitions(turn, plan, outcome)
+            return following, Transitions(turn._replace(state=None), plan, outcome)
 
         def step(t: Array, carry: tuple[Collection, Transitions]) -> tuple[Collection, Transitions]:
             following, latest = act(carry[0])

@@ -5,9 +5,11 @@ import functools
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pgx
 import pytest
 
 import muzero
+from muzero.environments import training_envs
 from muzero.models.evaluators import ByRollout, Mixed
 from muzero.models.simulated import Evaluation, SimulatedModel
 from muzero.search.engine import Engine
@@ -16,7 +18,7 @@ from muzero.search.planners import GumbelPlanner, VisitPlanner
 from muzero.search.qtransforms import CompletedQ, SiblingRange
 from muzero.search.rules import Puct
 from muzero.search.views import view
-from muzero_envs.pgx_env import make_pgx
+from muzero_envs.pgx_env import PgxBoardGame, make_pgx
 from muzero_envs.probes import ExtraTurn
 from muzero_envs.pure import after_move, first_turn
 
@@ -94,6 +96,40 @@ def test_a_given_policy_steers_rollouts_and_alphago_mixes_them_with_a_network():
     expected = 0.25 * 0.3 * np.cos([4, 5, 6]) + 0.75 * np.array([-0.5, -0.25, 0.25])
     np.testing.assert_allclose(values, expected, atol=1e-6)
     assert moves.tolist() == [[0, 1], [-1, 1], [0, 1]]
+
+
+class Misere(PgxBoardGame):
+    def step(self, state, action, key):
+        state, turn, reward, terminated = super().step(state, action, key)
+        return state, turn, -reward, terminated
+
+
+class MisereRules(type(pgx.make("connect_four"))):
+    def _step(self, state, action, key):
+        state = super()._step(state, action, key)
+        return state.replace(rewards=-state.rewards)
+
+
+@pytest.mark.parametrize(
+    "make", [lambda: Misere(pgx.make("connect_four")), lambda: PgxBoardGame(MisereRules())]
+)
+def test_a_variant_of_connect_four_is_rolled_out_by_its_own_rules(make):
+    game = make()
+    turn = jax.tree.map(lambda field: np.stack([field] * 1000), first_turn(game))
+    _, values, _ = jax.jit(ByRollout(game, 1.0))(None, KEY, turn, np.zeros(1000, bool))
+    assert values.mean() == pytest.approx(-0.11, abs=0.09)
+
+
+def test_a_variant_keeps_the_symmetries_only_if_its_rules_do():
+    class Lopsided(PgxBoardGame):
+        def step(self, state, action, key):
+            state, turn, reward, terminated = super().step(state, action, key)
+            return state, turn, jnp.where(action == 0, 2 * reward, reward), terminated
+
+    config = muzero.make_config({"replay.symmetries": True})
+    assert training_envs(config, lambda: Misere(pgx.make("tic_tac_toe"))).simulator.symmetries
+    with pytest.raises(muzero.InputError, match="replay.symmetries=false"):
+        training_envs(config, lambda: Lopsided(pgx.make("tic_tac_toe")))
 
 
 def test_connect_fours_own_rollouts_agree_with_pgxs():
