@@ -75,7 +75,8 @@ class Player(ABC):
             legal = observation["action_mask"] if legal is None else legal
             observation = observation["observation"]
         elif legal is None and keys:
-            facts = {at: observation[key] for key, at in IN_OBSERVATION.items() if key in keys}
+            named = IN_OBSERVATION.keys() & keys & set(space.keys)
+            facts = {IN_OBSERVATION[key]: observation[key] for key in named}
             legal = facts.get(Masks(self.spec).place_in(facts))  # type: ignore[arg-type]
         encoded = space.encode(observation)
         if not space.is_finite(encoded):

@@ -23,6 +23,9 @@ from muzero_envs.stepping import (
     read_attribute,
 )
 
+_USUAL_TYPES = {(reward, bool, bool, dict) for reward in (float, int, np.float64, np.float32)}
+"""Of a step's reward, flags and `info`. These need no closer look."""
+
 
 class Copies(Stepper):
     """Each environment needs only its two spaces, `reset` and `step`.
@@ -67,6 +70,7 @@ class Copies(Stepper):
 
     def step(self, actions: np.ndarray) -> Step:
         observations, facts, numbers, endings = [], [], [], {}
+        looks_further = bool(self.attributes or self._in_observation)
         for row, (env, action) in enumerate(zip(self._envs, actions, strict=True)):
             observation, reward, terminated, truncated, info = _step(env, action)
             self._lengths[row] += 1
@@ -75,16 +79,16 @@ class Copies(Stepper):
             if terminated or truncated:
                 last = {} if terminated else self._facts_of(env, observation, info)
                 # The environment may write its next episode into the same arrays.
-                endings[row] = Ending(*copy.deepcopy((observation, last)))
+                endings[row] = Ending(copy.deepcopy(observation), last and copy.deepcopy(last))
                 observation, info = _reset(env, None)
                 self._lengths[row] = 0
             observations.append(observation)
-            facts.append(self._facts_of(env, observation, info))
-        rewards, *flags = np.array(numbers, np.float32).T.copy()
-        is_terminal, is_cut = (flag != 0 for flag in flags)
+            facts.append(self._facts_of(env, observation, info) if info or looks_further else {})
+        rewards, *flags = zip(*numbers, strict=True)
+        reward_array, (is_terminal, is_cut) = np.array(rewards, np.float32), np.array(flags, bool)
         shown = Shown(_stack(self.observation_space, observations), facts)
         starts = is_terminal | is_cut
-        return Step(rewards, is_terminal, is_cut, self._happened, starts, shown, endings)
+        return Step(reward_array, is_terminal, is_cut, self._happened, starts, shown, endings)
 
     def attribute(self, place: Place) -> Any:
         env = self._envs[0]
@@ -132,6 +136,8 @@ def _reset(env: Any, seed: int | None) -> tuple[Any, Any]:
 
 def _step(env: Any, action: Any) -> tuple[Any, float, float, float, Any]:
     result = call("step", env.step, action)
+    if type(result) is tuple and tuple(map(type, result))[1:] in _USUAL_TYPES:
+        return result
     if not (isinstance(result, tuple | list) and len(result) == 5 and _is_info(result[4])):
         raise InputError(
             "step must return (observation, reward, terminated, truncated, info), with a dict as "

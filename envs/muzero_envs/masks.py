@@ -32,8 +32,9 @@ class Masks:
         if self._given is None and not any(facts):
             return legal
         has_gap = False
+        skipped = () if waiting is None else set(np.flatnonzero(waiting).tolist())
         for row, own in enumerate(facts):
-            if waiting is not None and waiting[row]:
+            if row in skipped:
                 continue
             if place := self.place_in(own):
                 legal[row], self._given = self._mask_of(place, own[place]), place
@@ -51,7 +52,7 @@ class Masks:
     def place_in(self, facts: Facts) -> Place | None:
         """Where one environment gives its legal moves, if it does."""
         places = [place for place, value in facts.items() if place in _RANKS and value is not None]
-        for place in sorted(places, key=_RANKS.__getitem__):
+        for place in sorted(places, key=_RANKS.__getitem__) if places[1:] else places:
             if place not in self._readable:
                 self._readable[place] = self._can_read(place, facts[place])
             if self._readable[place]:
@@ -132,7 +133,7 @@ def _flags(value: Any, name: object) -> np.ndarray:
     if given.dtype == bool:
         return given
     mask = given == 1
-    if (given != mask).any():
+    if np.count_nonzero(given != mask):
         raise InputError(
             f"{name} must hold 1 where an action is allowed and 0 where it is not, but it holds "
             f"{given[given != mask].tolist()[0]!r}."

@@ -48,7 +48,7 @@ class FromAec(gym.Env):
         first, second = ((game.observation_space(a), game.action_space(a)) for a in agents)
         if first != second:
             raise InputError("Both players of a PettingZoo game must have the same spaces.")
-        self._game, self._shows_rewards = game, False
+        self._game, self._agents, self._shows_rewards = game, list(agents), False
         space, self.action_space = first
         self._has_mask = isinstance(space, gym.spaces.Dict) and set(space) == MASKED_OBSERVATION
         space = space["observation"] if self._has_mask else space
@@ -73,7 +73,7 @@ class FromAec(gym.Env):
 
     def _reward(self, mover: Any, owed_before: dict[Any, float]) -> float:
         """The mover's gain, from `rewards`, or from `last()` in a game that clears `rewards`."""
-        (other,) = (agent for agent in self._game.possible_agents if agent != mover)
+        other = self._agents[1 - self._agents.index(mover)]
         paid = self._by_agent(getattr(self._game, "rewards", {}))
         ours, theirs = paid[mover], paid[other]
         if ours or theirs:
@@ -96,14 +96,13 @@ class FromAec(gym.Env):
         # `last()` tells only of the player to move, from this dictionary.
         self._owed = self._by_agent({**getattr(game, "_cumulative_rewards", {}), agent: owed})
         info = {name: own_info[name] for name in own_info or () if name in LEGAL_NAMES}
-        info["current_player"] = game.possible_agents.index(agent)
+        info["current_player"] = self._agents.index(agent)
         if self._has_mask and seen is not None:
             info["action_mask"], seen = seen.get("action_mask"), seen["observation"]
         return seen, info
 
     def _by_agent(self, rewards: Any) -> dict[Any, float]:
-        agents = self._game.possible_agents
-        return {agent: float(one_number(rewards.get(agent, 0), "A reward")) for agent in agents}
+        return {name: float(one_number(rewards.get(name, 0), "A reward")) for name in self._agents}
 
 
 def _cancel(ours: float, theirs: float) -> bool:

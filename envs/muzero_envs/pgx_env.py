@@ -1,6 +1,7 @@
 """pgx's board games and MinAtar games."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -20,10 +21,16 @@ class PgxState(NamedTuple):
     opener: Array  # The id that pgx gave at random to player 0.
 
 
+def _in_32_bits(function: Callable[..., Any], *arguments: Any) -> Any:
+    """pgx mixes its integer types, and so fails, where JAX's default is 64 bits."""
+    with jax.enable_x64(False):
+        return jax.tree.map(jnp.asarray, function(*arguments))
+
+
 class PgxEnv(PureEnv):
     def __init__(self, game: pgx.Env):
         self._game, self.pgx_id = game, game.id
-        self._example = jax.eval_shape(game.init, jax.random.key(0))
+        self._example = jax.eval_shape(functools.partial(_in_32_bits, game.init), jax.random.key(0))
         observation = self._example.observation
         dtype: Any = "bool" if observation.dtype == bool else "float32"
         self.spec = EnvSpec(
@@ -33,7 +40,7 @@ class PgxEnv(PureEnv):
         )
 
     def reset(self, key: Array) -> tuple[PgxState, Turn]:
-        game = self._game.init(key)
+        game = _in_32_bits(self._game.init, key)
         return self._split(game, game.current_player)
 
     def step(
@@ -41,7 +48,7 @@ class PgxEnv(PureEnv):
     ) -> tuple[PgxState, Turn, Array, Array]:
         # pgx computes each observation afresh, and needs only the old one's shape.
         before = state.game.replace(observation=jnp.zeros_like(self._example.observation))
-        game = self._game.step(before, action, key)
+        game = _in_32_bits(self._game.step, before, jnp.asarray(action, jnp.int32), key)
         reward = game.rewards[before.current_player]
         return *self._split(game, state.opener), reward, game.terminated
 
@@ -65,7 +72,7 @@ class PgxBoardGame(PgxEnv, Simulator):
         self.symmetries = board_symmetries(game.id, side, self.spec.num_actions)
 
     def turn(self, state: PgxState) -> Turn:
-        game = state.game.replace(observation=self._game.observe(state.game))
+        game = state.game.replace(observation=_in_32_bits(self._game.observe, state.game))
         return self._split(game, state.opener)[1]
 
     def adopt(self, state: Any) -> PgxState:
@@ -92,4 +99,6 @@ def has_standard_rules(env: Any, game: str) -> bool:
 @functools.cache
 def make_pgx(env_id: str) -> PgxEnv:
     """One instance for each id, so that compiled functions are shared."""
-    return (PgxEnv if env_id in MINATAR_GAMES else PgxBoardGame)(pgx.make(env_id))
+    with jax.enable_x64(False):  # Importing a game makes its constants.
+        game = pgx.make(env_id)
+    return (PgxEnv if env_id in MINATAR_GAMES else PgxBoardGame)(game)

@@ -107,7 +107,8 @@ class Candidates:
 def ask_for_players(candidate: Candidate) -> InputError:
     return InputError(
         f"{candidate.place} changes between {_listed(candidate.names)} within an episode. If it "
-        "names the player to move in a game for two, set players=2. Otherwise set players=1."
+        "names the player to move in a game for two, set players=2. Otherwise set players=1. "
+        "An environment can also declare it as metadata['players']."
     )
 
 

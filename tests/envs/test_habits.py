@@ -271,6 +271,15 @@ def test_what_a_pure_environment_declares_is_checked(base, changes, words):
     assert any(words in finding.message for finding in findings)
 
 
+@pytest.mark.parametrize("game", ["tic_tac_toe", "othello"])
+def test_pgx_games_step_where_the_default_is_64_bits(game):
+    envs = make_envs(game, 2)
+    with jax.enable_x64():
+        batch, turn = jax.eval_shape(envs.reset, jax.random.key(0))
+        _, outcome, following = jax.eval_shape(envs.step, batch, np.zeros(2, np.int64))
+    assert following == turn and outcome.reward.dtype == np.float32
+
+
 def test_too_many_stepped_environments_are_refused_at_once():
     made = []
 

@@ -25,8 +25,8 @@ from muzero_envs.spaces import Space
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
-def opened(factory, stored=None, **settings):
-    return on_host(training_envs(muzero.make_config({"num_envs": 2} | settings), factory, stored))
+def opened(factory, *stored, **settings):
+    return on_host(training_envs(muzero.make_config({"num_envs": 2} | settings), factory, *stored))
 
 
 def play(envs, steps=40):
@@ -137,6 +137,14 @@ def test_a_likely_mover_asks_for_the_setting(env):
     assert seats(opened(env, players=1)) == [0] * 6
     assert muzero.check_env(env, 50)[0].level == "error"
     assert muzero.check_env(env, 50, players=2) == []
+
+
+def test_an_environment_may_declare_its_players_and_a_match_goes_by_the_setting():
+    undeclared = moves(info=lambda self: {"turn": self.moves // 3 % 2})
+    player = muzero.load("random", env=type("Two", (undeclared,), {"metadata": {"players": 2}}))
+    player.config = muzero.make_config({"players": 2})
+    standings = muzero.arena({"one": player, "other": player}, undeclared, games=2)
+    assert not standings.results.any()  # Each is paid for three moves.
 
 
 def test_one_player_that_turns_out_to_be_two_stops():
