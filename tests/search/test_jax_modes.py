@@ -95,14 +95,15 @@ def exported(run):
 
 
 def in_haiku(run):
+    """The model's parameters and state are made by the policy's first call, before its loop."""
+
     def move(key, action, embedding):
         hk.set_state("calls", hk.get_state("calls", (), init=jnp.zeros) + 1)
         noise = jax.random.normal(hk.next_rng_key())
         return hk.get_parameter("scale", (), init=jnp.ones) * embedding + noise
 
     def act():
-        root = make_root(1, embedding=move(None, None, jnp.ones((1, 2))))
-        return run(root=root, move=move, loop_fn=hk.fori_loop)
+        return run(root=make_root(1), move=move, loop_fn=hk.fori_loop)
 
     transformed, key = hk.transform_with_state(act), jax.random.key(0)
     return transformed.apply(*transformed.init(key), key)
@@ -268,3 +269,10 @@ def test_debug_infs_reports_the_models_infinities_and_not_the_engines():
         assert run(invalid_actions=np.array([[0, 1, 0]])).action[0] != 1
         with pytest.raises(FloatingPointError):
             run(output_type=overflow)
+
+
+def test_the_stochastic_policy_lets_no_tracer_escape_from_haiku():
+    """Tracing alone would not notice one, so the program is lowered."""
+    program = jax.jit(lambda: in_haiku(functools.partial(search, muzero.search, STOCHASTIC)))
+    _, state = program.lower().out_info
+    assert state["~"]["calls"].shape == ()
