@@ -106,7 +106,11 @@ def in_haiku(run):
         return run(root=make_root(1), move=move, loop_fn=hk.fori_loop)
 
     transformed, key = hk.transform_with_state(act), jax.random.key(0)
-    return transformed.apply(*transformed.init(key), key)
+    before = hk.experimental.check_jax_usage(True)
+    try:
+        return transformed.apply(*transformed.init(key), key)
+    finally:
+        hk.experimental.check_jax_usage(before)
 
 
 def under_vmap_and_jvp(run):
@@ -269,10 +273,3 @@ def test_debug_infs_reports_the_models_infinities_and_not_the_engines():
         assert run(invalid_actions=np.array([[0, 1, 0]])).action[0] != 1
         with pytest.raises(FloatingPointError):
             run(output_type=overflow)
-
-
-def test_the_stochastic_policy_lets_no_tracer_escape_from_haiku():
-    """Tracing alone would not notice one, so the program is lowered."""
-    program = jax.jit(lambda: in_haiku(functools.partial(search, muzero.search, STOCHASTIC)))
-    _, state = program.lower().out_info
-    assert state["~"]["calls"].shape == ()
