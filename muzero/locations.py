@@ -110,13 +110,23 @@ def make_folder(folder: Path, parents: bool = False) -> None:
         folder.mkdir(parents=parents, exist_ok=True)
 
 
+def remove_file(path: Path) -> None:
+    """Does nothing if the file is missing."""
+    with contextlib.suppress(FileNotFoundError):
+        if is_local(path):
+            path.unlink()
+        else:  # `unlink` and `rm` would read brackets in a folder's name as a pattern.
+            _remote(path).fs.rm_file(_remote(path).path)
+
+
 def remove_folder(folder: Path) -> None:
     """Removes as much as it can. NFS keeps a file that somebody is reading."""
     if is_local(folder):
         shutil.rmtree(folder, ignore_errors=True)
     else:
         with contextlib.suppress(OSError):
-            _remote(folder).rmdir(recursive=True)
+            for name in _files_beneath(folder):
+                remove_file(folder / name)
 
 
 def free_bytes(folder: Path) -> int | None:
@@ -164,9 +174,10 @@ def local_copy(folder: Path) -> Iterator[Path]:
         yield folder
         return
     with tempfile.TemporaryDirectory() as scratch:
-        copy = Path(scratch, folder.name)
-        _remote(folder).fs.get(_remote(folder).path, str(copy), recursive=True)
-        yield copy
+        for name in _files_beneath(folder):
+            make_folder((copy := Path(scratch, name)).parent, parents=True)
+            copy.write_bytes((folder / name).read_bytes())
+        yield Path(scratch)
 
 
 @contextlib.contextmanager
@@ -178,6 +189,12 @@ def local_draft(path: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as scratch:
         yield (draft := Path(scratch, path.name))
         write_whole(path, draft.read_bytes())
+
+
+def _files_beneath(folder: Path) -> list[str]:
+    """The paths of a remote folder's files, relative to it."""
+    prefix = _remote(folder).path
+    return [key.removeprefix(prefix).lstrip("/") for key in _remote(folder).fs.find(prefix)]
 
 
 def _remote(path: Path) -> "UPath":

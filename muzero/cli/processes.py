@@ -1,8 +1,11 @@
 """The options that join one process to the others of its run."""
 
 import argparse
+import errno
 import os
+import socket
 import sys
+import warnings
 
 from muzero.cli import arguments as types
 from muzero_envs.errors import InputError
@@ -33,6 +36,8 @@ def join(arguments: argparse.Namespace) -> None:
 
     # JAX listens on every interface unless told otherwise, and asks no password.
     listens_on = os.environ.get("JAX_COORDINATOR_BIND_ADDRESS") or address
+    if listens_on is not None and rank == 0:
+        _check_listening(listens_on)
     try:
         jax.distributed.initialize(
             address,
@@ -45,6 +50,24 @@ def join(arguments: argparse.Namespace) -> None:
         raise InputError(
             f"Cannot join the other processes: {error} Give --coordinator, --processes and --rank."
         ) from error
+
+
+def _check_listening(address: str) -> None:
+    """JAX crashes, and gives no advice, if it cannot listen on an address."""
+    host, _, port = address.rpartition(":")
+    family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
+    try:
+        socket.create_server((host.strip("[]"), int(port)), family=family).close()
+    except (OSError, OverflowError, ValueError) as error:
+        if isinstance(error, OSError) and error.errno != errno.EADDRINUSE:
+            # JAX resolves names by itself, and may do better.
+            warnings.warn(
+                f"Process 0 may be unable to listen on {address}: {error}. Name an address of its "
+                "own host, or set JAX_COORDINATOR_BIND_ADDRESS to one.",
+                stacklevel=2,
+            )
+        else:
+            raise InputError(f"Cannot listen on {address}: {error}. Choose another port.") from None
 
 
 def leave_at_once(status: int) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pydantic
 
-from muzero.locations import names_in, remove_folder
+from muzero.locations import names_in, remove_file, remove_folder
 from muzero.training.metrics import TallyState
 from muzero.training.run_folder import SUMMARY, read_manifest
 
@@ -80,7 +80,7 @@ def remove_old(run: Path) -> None:
 
 def remove_checkpoint(folder: Path) -> None:
     with contextlib.suppress(OSError):
-        (folder / PROGRESS).unlink(missing_ok=True)  # So a kill leaves nothing that looks whole.
+        remove_file(folder / PROGRESS)  # So a kill leaves nothing that looks whole.
         remove_folder(folder)
 
 

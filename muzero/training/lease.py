@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 import pydantic
 
-from muzero.locations import names_in
+from muzero.locations import names_in, remove_file
 from muzero.training.faults import FolderLost
 from muzero_envs.errors import InputError
 
@@ -88,7 +88,7 @@ class Lease:
         self._is_released.set()
         self._heart.join()
         with contextlib.suppress(Exception):  # A lease that is left behind runs out by itself.
-            self.file.unlink()
+            remove_file(self.file)
 
     def _beat(self) -> None:
         beat = Beat(process=self._process, folder=self._resolved, time=time.time())
@@ -117,7 +117,7 @@ class Lease:
             raise InputError(
                 f"Another process is training in {self._folder}{who}, and nothing was changed."
             )
-        other.unlink(missing_ok=True)
+        remove_file(other)
 
     def _is_known_alive(self, beat: Beat) -> bool | None:
         """Whether the lease's process is at work here. None means that only waiting can tell."""

@@ -11,7 +11,7 @@ import pydantic
 from muzero.config import Config
 from muzero.config.loading import Settings, read_file, to_yaml
 from muzero.config.stored import stored_config
-from muzero.locations import names_in, reason, write_whole
+from muzero.locations import is_local, names_in, reason, write_whole
 from muzero_envs.base import EnvSpec
 from muzero_envs.errors import InputError, nearest
 
@@ -134,6 +134,7 @@ def read_manifest(path: Path) -> Manifest:
         runs = [
             str(found.parent)
             for near in (path, path.parent)
+            if is_local(near)  # A bucket would list every file beneath it.
             for found in near.glob(f"*/{MANIFEST}")
         ]
         hint = f" {nearest(str(path), runs)}" if runs else ""

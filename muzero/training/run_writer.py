@@ -7,7 +7,15 @@ from pathlib import Path
 
 from muzero.config import Config
 from muzero.evaluation.plots import draw_learning_curve
-from muzero.locations import is_local, make_folder, names_in, reason, remove_folder, write_whole
+from muzero.locations import (
+    is_local,
+    make_folder,
+    names_in,
+    reason,
+    remove_file,
+    remove_folder,
+    write_whole,
+)
 from muzero.training.checkpoints import CHECKPOINTS, remove_unfinished
 from muzero.training.faults import writing_to
 from muzero.training.lease import Lease
@@ -83,7 +91,7 @@ class RunWriter:
         """Drops whatever was written after the checkpoint that counts `rows`."""
         with writing_to(self._path):
             for name in (SUMMARY, _LOCK_OF_FORMAT_3):
-                (self._path / name).unlink(missing_ok=True)
+                remove_file(self._path / name)
             remove_unfinished(self._path)
             write_rows(self._path, rows)
             write_settings(self._path, config, manifest)
@@ -124,7 +132,7 @@ class RunWriter:
             self.lease.confirm()
             remove_folder(self._path / CHECKPOINTS)
             for name in (CONFIG, MANIFEST, METRICS):
-                (self._path / name).unlink(missing_ok=True)
+                remove_file(self._path / name)
 
     def close(self) -> None:
         self.lease.release()

@@ -39,7 +39,7 @@ def tensorboard_sink(path: Path, earlier_rows: Sequence[Row]) -> Iterator[Sink]:
     library = _library("tensorboardX", "tensorboard")
     folder, sent_at = path / "tensorboard", time.monotonic()
     with contextlib.ExitStack() as stack:
-        local = folder
+        local = folder.absolute()  # tensorboardX would take a name such as s3:old for a URL.
         if not is_local(folder):
             local = Path(stack.enter_context(tempfile.TemporaryDirectory()))
 

@@ -21,6 +21,10 @@ def objects(monkeypatch, tmp_path):
     monkeypatch.setattr(Bucket, "objects", {})
     for scheme in Bucket.protocol:
         monkeypatch.setitem(DRIVERS, scheme, Bucket)
+    # Nothing may reach a real client, which would look for credentials. tensorboardX has its own.
+    for name in ("gcsfs", "s3fs"):
+        monkeypatch.setitem(sys.modules, name, None)
+    monkeypatch.setattr("tensorboardX.record_writer.REGISTERED_FACTORIES", {})
     monkeypatch.chdir(tmp_path)
     yield Bucket.objects
     assert not list(tmp_path.iterdir())
@@ -54,10 +58,10 @@ def test_a_run_in_a_bucket_trains_resumes_loads_and_plots(objects, cartpole_run,
 
 def test_seeds_and_comparisons_go_to_a_bucket(objects, monkeypatch):
     short = TINY | {"env_steps": 128, "evaluation": {"count": 1, "episodes": 4}}
-    seeds = muzero.train_seeds("CartPole-v1", short, seeds=2, out="s3://b/two", progress=False)
-    assert json.loads(objects.pop("b/two/summary.json")) == seeds.summary
-    assert muzero.resume_seeds("s3://b/two/", progress=False).summary == seeds.summary
-    assert objects["b/two/learning_curve.png"].startswith(b"\x89PNG")
+    seeds = muzero.train_seeds("CartPole-v1", short, seeds=2, out="s3://b/two [a]", progress=False)
+    assert json.loads(objects.pop("b/two [a]/summary.json")) == seeds.summary
+    assert muzero.resume_seeds("s3://b/two [a]/", progress=False).summary == seeds.summary
+    assert objects["b/two [a]/learning_curve.png"].startswith(b"\x89PNG")
 
     monkeypatch.setattr("muzero.comparison.compare.BUDGETS", (4,))
     options = dict(seeds=1, games=4, out="s3://b/report", progress=False)
@@ -102,7 +106,6 @@ def test_a_bucket_that_stops_answering_is_named(cartpole_run, monkeypatch):
 )
 def test_a_url_that_cannot_be_used_is_refused(muzero_main, monkeypatch, command, url, message):
     monkeypatch.delitem(DRIVERS, "s3")
-    monkeypatch.setitem(sys.modules, "s3fs", None)
     choices = ["--algorithms", "muzero", "--seeds", 1, "--games", 1] * (command == "compare")
     arguments = command, "CartPole-v1", *TINY_ARGUMENTS, *choices, "--out", url
     assert message in muzero_main(*arguments, status=2).err
