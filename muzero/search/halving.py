@@ -95,7 +95,7 @@ def _call_per_round(
 ) -> Tree:
     """Visits all of a round's actions together, which is sound as their subtrees are disjoint."""
     keys = iter(jax.random.split(key, len(widths)))
-    first = jnp.full((tree.batch_size, widths[0]), NEW, jnp.int32)
+    first = varying(jnp.full((tree.batch_size, widths[0]), NEW, jnp.int32), like=tree)
     tree = engine.simulate(tree, rule, next(keys), 0, first, opener=open_root)
 
     def simulate(survivors: Array, done: int, i: Array, key: Array, tree: Tree) -> Tree:

@@ -6,6 +6,7 @@ import jax
 import numpy as np
 import pytest
 import references
+from jax.sharding import Mesh, PartitionSpec
 from search_models import random_model, recurrent_fn
 
 from muzero.search.engine import Engine
@@ -130,6 +131,19 @@ def test_under_vmap_rounds_run_only_one_of_their_two_schedules():
     params, root = random_model(4, BATCH, 7)
     run = jax.vmap(in_rounds("lockstep", 7, 23)[0], (None, None, 0))
     assert "cond[" in str(jax.make_jaxpr(run)(params, root, np.ones((2, BATCH, 7), bool)))
+
+
+def test_under_shard_map_each_device_takes_the_schedule_that_its_roots_need():
+    params, root = random_model(4, 4, 4)
+    planner = GumbelPlanner(6, CompletedQ(), round_at_a_time=True)
+    engine = Engine(functools.partial(recurrent_fn, params), FORMS["scalar"])
+    mesh, spec = Mesh(np.array(jax.devices("cpu")[:2]), ("devices",)), PartitionSpec("devices")
+
+    @functools.partial(jax.shard_map, mesh=mesh, in_specs=spec, out_specs=spec)
+    def visits(root, legal):
+        return planner(engine, jax.random.key(0), root, legal).tree.nodes.visits[:, 0] - 1
+
+    np.testing.assert_array_equal(jax.jit(visits)(root, legal_moves([4, 4, 1, 3], 4)), 6)
 
 
 def test_32_simulations_over_16_actions_take_4_model_calls():
