@@ -11,7 +11,7 @@ import jax
 from muzero.benchmark.measure import time_in_turn
 from muzero.benchmark.workloads import Shape, make_workload
 from muzero.search.engine import Engine
-from muzero.search.forms import choose_form
+from muzero.search.engine.forms import choose_form
 from muzero.search.planners import GumbelPlanner, VisitPlanner
 from muzero.search.qtransforms import CompletedQ, SiblingRange
 from muzero.search.rules import Puct

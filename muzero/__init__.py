@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from muzero.learning.losses import LossTerm
     from muzero.learning.targets import n_step_targets
     from muzero.networks.own import OwnNetworks
-    from muzero.search.states import StateSearch
-    from muzero.search.voting import vote
+    from muzero.search.python_states.state_search import StateSearch
+    from muzero.search.python_states.voting import vote
     from muzero.training.journal import Run
     from muzero.training.loading import load
     from muzero.training.resume import resume
@@ -33,7 +33,7 @@ _HOMES = {
     "LossTerm": "muzero.learning.losses",
     "OwnNetworks": "muzero.networks.own",
     "Run": "muzero.training.journal",
-    "StateSearch": "muzero.search.states",
+    "StateSearch": "muzero.search.python_states.state_search",
     "TrainingError": "muzero_envs.errors",
     "arena": "muzero.evaluation.arena",
     "check_env": "muzero_envs.check",
@@ -50,7 +50,7 @@ _HOMES = {
     "resume_seeds": "muzero.comparison.seeds",
     "train": "muzero.training.train",
     "train_seeds": "muzero.comparison.seeds",
-    "vote": "muzero.search.voting",
+    "vote": "muzero.search.python_states.voting",
 }
 __all__ = [
     "Agent",

@@ -26,8 +26,8 @@ from muzero.networks.suitability import choose_torso
 from muzero.networks.torsos import PLANAR_TORSOS
 from muzero.planning import make_evaluator, make_planner
 from muzero.search.engine import Engine
-from muzero.search.forms import choose_form
-from muzero.search.mctx_backend import OnMctx
+from muzero.search.engine.forms import choose_form
+from muzero.search.mctx_compat.backend import OnMctx
 from muzero.search.planners import GumbelPlanner, Plan, VisitPlanner
 from muzero_envs.base import EnvSpec, Simulator, Turn
 from muzero_envs.errors import InputError, nearest

@@ -10,10 +10,10 @@ from jax import Array
 
 from muzero.algorithms import Algorithm
 from muzero.learning.learner import Weights
-from muzero.search.anytime import Anytime, check_fits_memory, check_max_nodes, root_visits
-from muzero.search.conclusion import Conclusion, conclude
+from muzero.search.engine.anytime import Anytime, check_fits_memory, check_max_nodes, root_visits
 from muzero.search.noise import key_words
 from muzero.search.planners import VisitPlanner
+from muzero.search.summary import Summary, summarise
 from muzero.search.tree import Tree
 from muzero.search.views import TreeView, view
 from muzero_envs.base import Simulator, Turn
@@ -102,8 +102,8 @@ class Search(Anytime):
         self._turn = turn
         roots = jax.tree.map(lambda field: np.asarray(field)[None], turn._replace(player=None))
         arguments = self._algorithm, self._max_nodes - 1, self._weights, self._key(), roots
-        check_fits_memory(_plant.eval_shape(*arguments))
-        super().__init__(_plant(*arguments), self._algorithm.search.leaves)
+        check_fits_memory(_init_tree.eval_shape(*arguments))
+        super().__init__(_init_tree(*arguments), self._algorithm.search.leaves)
 
     def _grow(self, done: int, count: int) -> int:
         sizes = np.int32(done), np.int32(count)
@@ -125,9 +125,9 @@ def _planner(algorithm: Algorithm, weights: Weights) -> Any:
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
-def _plant(algorithm: Algorithm, room: int, weights: Weights, key: Array, turn: Turn) -> Tree:
+def _init_tree(algorithm: Algorithm, room: int, weights: Weights, key: Array, turn: Turn) -> Tree:
     root, legal = algorithm.model.enter(weights.params, key, turn)
-    tree = _planner(algorithm, weights).plant(key, root, legal, room)
+    tree = _planner(algorithm, weights).init_tree(key, root, legal, room)
     serials = jnp.arange(room + 1, dtype=jnp.uint32)
     return tree._replace(serials=jnp.tile(serials, (len(tree.records), 1)))
 
@@ -135,9 +135,9 @@ def _plant(algorithm: Algorithm, room: int, weights: Weights, key: Array, turn: 
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=3)
 def _grown(
     algorithm: Algorithm, weights: Weights, key: Array, tree: Tree, done: Array, count: Array
-) -> tuple[Tree, Conclusion, Array, Array]:
+) -> tuple[Tree, Summary, Array, Array]:
     planner, engine = _planner(algorithm, weights), algorithm.engine(weights, tree.records.shape[1])
     tree = planner.grow(engine, key, tree, done, count)
     all_have_tried = jax.vmap(engine.form.root_edges)(tree).edges.visited.all(0)
-    conclusion = conclude(engine.form, tree, planner.rule, planner.trees)
-    return tree, conclusion, all_have_tried, root_visits(tree)
+    summary = summarise(engine.form, tree, planner.rule, planner.trees)
+    return tree, summary, all_have_tried, root_visits(tree)

@@ -18,7 +18,7 @@ _RESIDUAL_BLOCKS = 2
 class Shape(NamedTuple):
     batch: int
     simulations: int
-    actions: int  # A game brings its own.
+    actions: int  # Ignored for a game.
     width: int
     model: str = "mlp"  # Or "residual", or a pgx game to plan in.
 
@@ -77,7 +77,7 @@ def make_workload(shape: Shape, priors: Priors) -> Workload:
 
     build = {"mlp": _mlp, "residual": _residual}.get(shape.model, _simulator)
     params, embedding, recurrent_fn = build(shape, weights, _LOGIT_SCALE[priors])
-    # One step from the start gives each root its own state and prior.
+    # One step from the start gives each root a different state and prior.
     legal = getattr(embedding, "legal_action_mask", np.ones((shape.batch, shape.actions), bool))
     action = np.argmax(legal * rng.random(legal.shape), -1).astype(np.int32)
     output, embedding = jax.jit(recurrent_fn)(params, jax.random.key(0), action, embedding)

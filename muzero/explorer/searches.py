@@ -11,13 +11,13 @@ from jax import Array
 from muzero.explorer.questions import MOST_SIMULATIONS, Question
 from muzero.models.base import Model, Params
 from muzero.search.engine import Engine
-from muzero.search.forms import choose_form
-from muzero.search.forms.base import edges_by_action
+from muzero.search.engine.forms import choose_form
+from muzero.search.engine.forms.base import edges_by_action
 from muzero.search.halving import visits_before
 from muzero.search.planners import GumbelPlanner, VisitPlanner
 from muzero.search.qtransforms import CompletedQ
 from muzero.search.rules import Gumbel, TextbookPuct, Uct
-from muzero.search.tree import ROOT, Tree, plant
+from muzero.search.tree import ROOT, Tree, init_tree
 from muzero.search.views import TreeView, view
 from muzero_envs.base import Turn
 
@@ -65,7 +65,7 @@ def _search(
     key, noise_key = jax.random.split(jax.random.key(seed))
     root = model.root(params, turn.observation, turn.state)
     noise = jax.random.gumbel(noise_key, turn.legal.shape) if rule_name == "gumbel" else None
-    tree = plant(
+    tree = init_tree(
         root.value, root.embedding, root.prior_logits, turn.legal, MOST_SIMULATIONS, gumbel=noise
     )
     tree = engine.repeat(

@@ -12,8 +12,8 @@ from jax import Array, lax
 
 from muzero.models.simulated import Evaluation
 from muzero.search import noise
-from muzero.search.kernel import as_one_kernel
-from muzero.search.varying import varying
+from muzero.search.engine.kernel import as_one_kernel
+from muzero.search.engine.varying import varying
 
 Board = tuple[Array, Array]
 _BOTTOM = np.uint32(0x01010101), np.uint32(0x010101)

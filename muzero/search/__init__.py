@@ -1,4 +1,9 @@
-"""Batched tree search in JAX. `import muzero.search as mctx` speeds up a program that uses mctx."""
+"""Batched tree search in JAX. `import muzero.search as mctx` speeds up a program that uses mctx.
+
+Start with `planners.py`, `rules.py` and `qtransforms.py`, which hold the papers' formulas. Beneath
+them, `engine/` grows the trees, `mctx_compat/` is the drop-in for mctx, and `python_states/`
+searches states that cannot be jitted.
+"""
 
 from mctx import (
     ChanceRecurrentFnOutput,
@@ -22,7 +27,11 @@ from mctx import (
     search,
 )
 
-from muzero.search.policies import gumbel_muzero_policy, muzero_policy, stochastic_muzero_policy
+from muzero.search.mctx_compat.policies import (
+    gumbel_muzero_policy,
+    muzero_policy,
+    stochastic_muzero_policy,
+)
 from muzero.search.views import TreeView, view
 
 __all__ = [

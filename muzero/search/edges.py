@@ -1,7 +1,8 @@
-"""How a rule sees one node's edges, so that each rule is written once for every form.
+"""A node's edges as a rule sees them, so that each rule is written once for every form.
 
-A rule states per-edge terms and how they combine. `LoopedEdges` evaluates them one child at a time,
-which suits a CPU. `StackedEdges` evaluates them as arrays, which suits an accelerator.
+A rule states a term for each edge, and how the terms combine. `LoopedEdges` evaluates the terms one
+child at a time, which suits a CPU. `StackedEdges` evaluates them as arrays, which suits an
+accelerator.
 """
 
 from collections.abc import Callable
@@ -10,12 +11,15 @@ from typing import Any, NamedTuple, Protocol
 import jax.numpy as jnp
 from jax import Array, lax
 
+from muzero.search.engine.varying import varying
 from muzero.search.tree import NEW, Node
-from muzero.search.varying import varying
 
 
 class Edge(NamedTuple):
-    """One action, or all of a node's unvisited actions at once, described by the best of them."""
+    """An edge is one visited action, or stands for all the unvisited actions of its node.
+
+    The unvisited edge has the logit and the prior of the best of those actions.
+    """
 
     child: Array  # A node index, or NEW.
     logit: Array  # -inf if it may not be chosen. At a Gumbel root it includes the noise.
@@ -30,18 +34,20 @@ class Edge(NamedTuple):
 
 
 def edge_to(child: Node, index: Array) -> Edge:
-    """The edge that leads to the node `child`, which is stored at `index`."""
+    """Returns the edge that leads to the node `child`, which is stored at `index`."""
     return Edge(index, child.logit, child.prior, jnp.ones_like(child.prior), child.q, child.visits)
 
 
 def unvisited_edge(node: Node) -> Edge:
-    """One edge for all the actions that `node` has not tried."""
+    """Returns the one edge that stands for all the actions that `node` has not tried."""
     zero = jnp.zeros_like(node.value)
     new = jnp.full_like(node.action, NEW)
     return Edge(new, node.next_logit, node.next_prior, node.unvisited_weight, zero, zero)
 
 
 class Reduction(NamedTuple):
+    """A reduction combines the edges' terms, either two at a time or as a whole array."""
+
     pairwise: Callable[[Array, Array], Array]
     whole: Callable[[Array], Array]
 
@@ -69,17 +75,25 @@ class Edges(Protocol):
         """`[2]` the lowest and highest Q in the whole tree."""
 
     def note(self, name: str, edge: Edge) -> Array:
-        """One of the tree's `notes` on an edge; 0 if the edge leads to no node yet."""
+        """Reads the float that a variant keeps on an edge as `name`. An unvisited edge has 0."""
 
     def reduce(self, terms: Terms, *reductions: Reduction) -> tuple[Array, ...]:
-        """Combines each of the `terms` over all edges, by its reduction."""
+        """Combines terms over all of the node's edges.
+
+        Args:
+            terms: from an edge to a tuple of numbers.
+            *reductions: `SUM`, `MIN` or `MAX`, one for each number.
+
+        Returns:
+            One total for each number.
+        """
 
     def best(self, score: Score) -> Array:
-        """The `child` of the edge with the highest score. Of equals, the one tried first wins."""
+        """Returns the `child` of the edge with the highest score. Ties go to the first tried."""
 
 
 class LoopedEdges(NamedTuple):
-    """Reads only the children that exist, so its cost does not depend on the number of actions."""
+    """Edges that are read one child at a time, at no cost for the unvisited actions."""
 
     node: Node
     any_unvisited: Array
@@ -101,9 +115,13 @@ class LoopedEdges(NamedTuple):
     def best(self, score: Score) -> Array:
         def challenge(step: Array, leader: tuple[Array, Array]) -> tuple[Array, Array]:
             edge = self.edge_in_slot(self.node.num_children - 1 - step)
-            own = score(edge)
-            keeps = leader[0] > own  # False for NaN too, so the result is always a real edge.
-            return lax.select(keeps, leader[0], own), lax.select(keeps, leader[1], edge.child)
+            challenger = score(edge)
+            keeps = (
+                leader[0] > challenger
+            )  # False for NaN too, so the result is always a real edge.
+            return lax.select(keeps, leader[0], challenger), lax.select(
+                keeps, leader[1], edge.child
+            )
 
         unvisited = unvisited_edge(self.node)
         first = varying((_if_allowed(score, unvisited), unvisited.child), like=self.node)
@@ -111,7 +129,7 @@ class LoopedEdges(NamedTuple):
 
 
 class StackedEdges(NamedTuple):
-    """Holds all edges along one axis. Padding is unvisited, with logit -inf and weight 0."""
+    """Edges that lie along one axis. Padding is unvisited, with logit -inf and weight 0."""
 
     node: Node
     any_unvisited: Array
@@ -131,7 +149,7 @@ class StackedEdges(NamedTuple):
         return self._label_of_best(score, self.edges.child)
 
     def best_position(self, score: Score) -> Array:
-        """Where the best edge is along the axis."""
+        """Returns the position along the axis of the edge with the highest score."""
         return self._label_of_best(score, jnp.arange(self.tie_keys.size, dtype=jnp.int32))
 
     def _label_of_best(self, score: Score, labels: Array) -> Array:
@@ -150,7 +168,7 @@ class StackedEdges(NamedTuple):
 
 
 class AdjustedEdges(NamedTuple):
-    """Edges as one rule shows them to another: each is passed through `adjust`."""
+    """Edges as a variant shows them to the rule that it wraps: each passes through `adjust`."""
 
     real: Edges
     node: Node
@@ -177,7 +195,7 @@ class AdjustedEdges(NamedTuple):
         return self.real.best(lambda edge: score(self.adjust(edge)))
 
     def scored_by(self, rule: Callable[[Edges], Score]) -> Score:
-        """Takes real edges, and gives what `rule` makes of the adjusted ones."""
+        """Returns a function that adjusts a real edge, and then scores it by `rule`."""
         score = rule(self)
         return lambda edge: score(self.adjust(edge))
 

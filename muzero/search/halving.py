@@ -11,18 +11,25 @@ import numpy as np
 from jax import Array, lax
 
 from muzero.search.engine import Engine
-from muzero.search.forms.base import map_roots, stacked_edges
-from muzero.search.frontier import open_root
+from muzero.search.engine.forms.base import map_roots, stacked_edges
+from muzero.search.engine.next_action import best_root_actions
+from muzero.search.engine.varying import varying
 from muzero.search.rules import Gumbel
 from muzero.search.tree import NEW, ROOT, Tree
-from muzero.search.varying import varying
 
 
 def round_widths(num_considered: int, num_simulations: int) -> list[int]:
-    """How many actions each round visits once: 16 actions and 32 simulations give 16, 8, 4, 4.
+    """Computes the schedule of Sequential Halving.
 
-    Each of ⌈log₂ m⌉ phases gets an equal share of the budget and at least one round, and halves
-    the actions, down to two. The last round is cut short where the budget ends.
+    Each of ⌈log₂ m⌉ phases gets an equal share of the budget and at least one round, and halves the
+    actions, down to two. The last round is cut short where the budget ends.
+
+    Args:
+        num_considered: m, the actions that enter.
+        num_simulations: the budget.
+
+    Returns:
+        How many actions each round visits once. 16 actions and 32 simulations give 16, 8, 4, 4.
     """
     if num_considered <= 1:
         return [1] * num_simulations
@@ -38,7 +45,15 @@ def round_widths(num_considered: int, num_simulations: int) -> list[int]:
 
 
 def visits_before(num_considered: int, num_simulations: int) -> np.ndarray:
-    """`[simulations]` the visits that each one's action has had: one in every earlier round."""
+    """Lists how often each simulation's root action has been visited: once in every earlier round.
+
+    Args:
+        num_considered: the actions that enter.
+        num_simulations: the budget.
+
+    Returns:
+        `[simulations]` the counts, as floats.
+    """
     widths = round_widths(num_considered, num_simulations)
     return np.repeat(np.arange(len(widths), dtype=np.float32), widths)
 
@@ -67,7 +82,7 @@ def one_at_a_time(engine: Engine, tree: Tree, rule: Gumbel, key: Array, consider
 def round_at_a_time(engine: Engine, tree: Tree, rule: Gumbel, key: Array, considered: int) -> Tree:
     """Runs Sequential Halving in the paper's order, which ranks the actions when it drops some.
 
-    Each root follows the schedule for its own number of legal actions. If all roots have enough to
+    Each root follows the schedule for its number of legal actions. If all roots have enough to
     fill the first round, they share a schedule, and one call of the model serves each round.
     Otherwise a call serves one simulation of each root. A root grows the same tree either way.
 
@@ -96,7 +111,7 @@ def _call_per_round(
     """Visits all of a round's actions together, which is sound as their subtrees are disjoint."""
     keys = iter(jax.random.split(key, len(widths)))
     first = varying(jnp.full((tree.batch_size, widths[0]), NEW, jnp.int32), like=tree)
-    tree = engine.simulate(tree, rule, next(keys), 0, first, opener=open_root)
+    tree = engine.simulate(tree, rule, next(keys), 0, first, choose_next=best_root_actions)
 
     def simulate(survivors: Array, done: int, i: Array, key: Array, tree: Tree) -> Tree:
         return engine.simulate(tree, rule, key, done + i * survivors.shape[1], survivors)
@@ -137,9 +152,9 @@ def _call_per_simulation(
 
 
 def _starts_phase(num_considered: int, num_simulations: int) -> np.ndarray:
-    """`[simulations]` marks the first one of the second round, and of each narrower round."""
-    opening, *widths = round_widths(num_considered, num_simulations)
-    return np.diff(np.repeat([0, *widths], [opening, *widths]), prepend=0) != 0
+    """Marks the simulations that begin the second round, or a round narrower than the last."""
+    first_width, *widths = round_widths(num_considered, num_simulations)
+    return np.diff(np.repeat([0, *widths], [first_width, *widths]), prepend=0) != 0
 
 
 def _schedules(
@@ -156,7 +171,7 @@ def _num_legal(tree: Tree) -> Array:
 
 
 def _standings(tree: Tree, rule: Gumbel, slots: int) -> tuple[Array, Array]:
-    """`[B, slots]` the rank and the visits of the root's children. Node i is in slot i - 1."""
+    """Returns the ranks and visits `[B, slots]` of the root's children. Node i has slot i - 1."""
 
     def of_root(tree: Tree, rule: Gumbel) -> tuple[Array, Array]:
         edges = stacked_edges(tree, ROOT)

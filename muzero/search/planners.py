@@ -11,21 +11,23 @@ from jax import Array, lax
 from mctx import RootFnOutput
 
 from muzero.search import halving, noise
-from muzero.search.conclusion import conclude
 from muzero.search.edges import StackedEdges
 from muzero.search.engine import Engine
-from muzero.search.forms.base import map_roots
-from muzero.search.parallel import VirtualLoss, simulate_together
+from muzero.search.engine.forms.base import map_roots
+from muzero.search.engine.parallel import VirtualLoss, simulate_together
+from muzero.search.engine.varying import varying
 from muzero.search.qtransforms import CompletedQ, Number, QTransform
 from muzero.search.rules import Gumbel, Rule
-from muzero.search.tree import Tree, at_most, masked_logits, plant
+from muzero.search.summary import summarise
+from muzero.search.tree import Tree, at_most, init_tree, masked_logits
 from muzero.search.variants.base import notes_of
-from muzero.search.varying import varying
 
 _TINY = float(jnp.finfo(jnp.float32).tiny)
 
 
 class Plan(NamedTuple):
+    """A plan is the result of searching a batch of roots."""
+
     action: Array  # [B]
     policy: Array  # [B, A] the target for the policy network.
     value: Array  # [B] for the player to move.
@@ -33,7 +35,20 @@ class Plan(NamedTuple):
 
 
 class Planner(Protocol):
-    def __call__(self, engine: Engine, key: Array, root: RootFnOutput, legal: Array) -> Plan: ...
+    """A planner runs a whole search."""
+
+    def __call__(self, engine: Engine, key: Array, root: RootFnOutput, legal: Array) -> Plan:
+        """Searches from a batch of roots.
+
+        Args:
+            engine: grows the trees.
+            key: for the noise and for the model.
+            root: the prior logits `[B, A]`, values `[B]` and embeddings `[B, ...]`.
+            legal: `[B, A]` the actions allowed at the root.
+
+        Returns:
+            The action to play, the policy target, the root's value and the tree.
+        """
 
 
 @dataclass(frozen=True)
@@ -58,24 +73,45 @@ class VisitPlanner:
     def __call__(self, engine: Engine, key: Array, root: RootFnOutput, legal: Array) -> Plan:
         action_key, noise_key, search_key = jax.random.split(key, 3)
         count = self.simulations // self.trees
-        tree = self.plant(noise_key, root, legal, math.ceil(count / self.leaves) * self.leaves)
+        tree = self.init_tree(noise_key, root, legal, math.ceil(count / self.leaves) * self.leaves)
         tree = self.grow(engine, search_key, engine.form.prepare(tree), 0, count)
         return self.decide(engine, action_key, tree)
 
-    def plant(self, key: Array, root: RootFnOutput, legal: Array, room: int) -> Tree:
-        """`trees` trees for each root, side by side, with `room` for further nodes in each."""
+    def init_tree(self, key: Array, root: RootFnOutput, legal: Array, room: int) -> Tree:
+        """Makes the trees for a batch of roots, with Dirichlet noise in their priors.
+
+        Args:
+            key: for the noise, and for the order of tied actions.
+            root: the prior logits, values and embeddings.
+            legal: `[B, A]` the actions allowed at the root.
+            room: how many more nodes each tree can take.
+
+        Returns:
+            `trees` trees for each root, next to one another in the batch.
+        """
         if self.trees > 1:
             root, legal = jax.tree.map(lambda x: jnp.repeat(x, self.trees, 0), (root, legal))
         value, embedding, logits = _unpack(root, legal)
         logits = self.noisy_logits(key, logits, legal)
         salt = noise.random_words(key, value.shape, stream=1)
         notes = notes_of(VirtualLoss(self.rule) if self.leaves > 1 else self.rule)
-        return plant(value, embedding, logits, legal, room, tie_salt=salt, notes=notes)
+        return init_tree(value, embedding, logits, legal, room, tie_salt=salt, notes=notes)
 
     def grow(
         self, engine: Engine, key: Array, tree: Tree, done: Array | int, count: Array | int
     ) -> Tree:
-        """Runs `count` more simulations in each tree, whose nodes go after node `done`."""
+        """Runs more simulations in each tree.
+
+        Args:
+            engine: grows the trees.
+            key: for the model.
+            tree: the trees so far.
+            done: the index of the last node in use.
+            count: how many simulations to run.
+
+        Returns:
+            The grown trees.
+        """
 
         def simulate(i: Array, key: Array, tree: Tree) -> Tree:
             if self.leaves == 1:
@@ -88,14 +124,33 @@ class VisitPlanner:
         return engine.repeat((count + self.leaves - 1) // self.leaves, simulate, key, tree)
 
     def decide(self, engine: Engine, key: Array, tree: Tree) -> Plan:
-        policy, best_mean, value, _ = conclude(engine.form, tree, self.rule, self.trees)
+        """Chooses an action from the root's visits.
+
+        Args:
+            engine: the one that grew the trees.
+            key: for drawing the action.
+            tree: the finished trees.
+
+        Returns:
+            The plan.
+        """
+        policy, best_mean, value, _ = summarise(engine.form, tree, self.rule, self.trees)
         action = sample_by_temperature(key, policy, self.temperature)
         if self.by_mean:
             action = jnp.where(self.temperature > 0, action, best_mean)
         return Plan(action, policy, value, tree)
 
     def noisy_logits(self, key: Array, logits: Array, legal: Array) -> Array:
-        """log((1 - f)·P + f·Dir(α)), with both terms over the legal actions."""
+        """Mixes Dirichlet noise into the root's prior.
+
+        Args:
+            key: for the noise.
+            logits: `[B, A]` the prior P.
+            legal: `[B, A]`. The prior and the noise each sum to 1 over the legal actions.
+
+        Returns:
+            `[B, A]` log((1 - f)·P + f·Dir(α)), where f is `dirichlet_fraction`.
+        """
         fraction = self.dirichlet_fraction
         if isinstance(fraction, int | float) and fraction == 0:
             return logits
@@ -121,7 +176,7 @@ class GumbelPlanner:
         value, embedding, logits = _unpack(root, legal)
         gumbel = jax.random.gumbel(gumbel_key, legal.shape, root.prior_logits.dtype)
         gumbel = lax.stop_gradient(self.gumbel_scale * gumbel).astype(jnp.float32)
-        tree = plant(value, embedding, logits, legal, self.simulations, gumbel=gumbel)
+        tree = init_tree(value, embedding, logits, legal, self.simulations, gumbel=gumbel)
         tree = engine.form.prepare(tree)
         rule = Gumbel(self.qtransform)
         if self.simulations:
@@ -131,6 +186,17 @@ class GumbelPlanner:
         return self.decide(engine, tree, legal)
 
     def decide(self, engine: Engine, tree: Tree, legal: Array) -> Plan:
+        """Chooses the best-ranked of the most visited actions, and computes π'.
+
+        Args:
+            engine: the one that grew the trees.
+            tree: the finished trees.
+            legal: `[B, A]` the actions allowed at the root.
+
+        Returns:
+            The plan.
+        """
+
         def finish(tree: Tree, rule: Gumbel, legal: Array) -> tuple[Array, Array, Array]:
             edges = engine.form.root_edges(tree)
             finalists = rule._replace(considered_visits=edges.edges.visits.max())
@@ -144,9 +210,16 @@ class GumbelPlanner:
 
 
 def improved_value(policy: Array, edges: StackedEdges) -> Array:
-    """Σ_a π'(a)·Q̂(a) at one root.
+    """Computes one root's value under the improved policy.
 
     The mean over visits would be too low, as Sequential Halving visits bad actions on purpose.
+
+    Args:
+        policy: `[A]` the improved policy π'.
+        edges: the root's edges, by action.
+
+    Returns:
+        Σ_a π'(a)·Q̂(a), where Q̂ is the completed Q.
     """
     fill, *_ = CompletedQ().summarise(edges)
     return policy @ jnp.where(edges.edges.visited, edges.edges.q, fill)
@@ -154,7 +227,16 @@ def improved_value(policy: Array, edges: StackedEdges) -> Array:
 
 @jax.jit
 def sample_by_temperature(key: Array, policy: Array, temperature: Number) -> Array:
-    """Draws actions `[B]` in proportion to policy^(1/T). An action of weight 0 is never drawn."""
+    """Draws actions in proportion to policy^(1/T). An action of weight 0 is never drawn.
+
+    Args:
+        key: consumed.
+        policy: `[B, A]` weights of 0 or more.
+        temperature: T. At 0, only the actions with the highest weight are drawn.
+
+    Returns:
+        `[B]` the actions.
+    """
     logits = jnp.log(policy / policy.max(-1, keepdims=True)) / jnp.maximum(temperature, _TINY)
     key = varying(key, like=policy)
     return jax.random.categorical(key, jnp.where(policy > 0, logits, -jnp.inf)).astype(jnp.int32)

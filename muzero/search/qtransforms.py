@@ -15,11 +15,13 @@ Number = Array | float
 
 
 class QTransform(Protocol):
+    """A Q transform makes, from a node's edges, the function that gives an edge's scaled Q."""
+
     def __call__(self, edges: Edges) -> Score: ...
 
 
 class FixedRange(NamedTuple):
-    """(Q - min) / (max - min) for known bounds. Unvisited actions score 0."""
+    """Scales Q to [0, 1] by known bounds: (Q - min) / (max - min). Unvisited actions score 0."""
 
     min_value: Number
     max_value: Number
@@ -29,7 +31,7 @@ class FixedRange(NamedTuple):
 
 
 class SiblingRange(NamedTuple):
-    """Q scaled to [0, 1] by the range of the node's value and its visited edges' Q."""
+    """Scales Q to [0, 1] by the range of the node's value and its visited edges' Q."""
 
     min_range: Number = 1e-8
 
@@ -44,7 +46,7 @@ class SiblingRange(NamedTuple):
 
 
 class TreeRange(NamedTuple):
-    """Q scaled by the lowest and highest Q seen anywhere in the tree (MuZero, appendix B)."""
+    """Scales Q by the lowest and highest Q seen anywhere in the tree (MuZero, appendix B)."""
 
     min_range: Number = 1e-8
 
@@ -74,7 +76,14 @@ class CompletedQ(NamedTuple):
         return lambda edge: gain * ((jnp.where(edge.visited, edge.q, fill) - low) / span)
 
     def summarise(self, edges: Edges) -> tuple[Array, Array, Array, Array]:
-        """The Q of unvisited actions, the lowest and highest completed Q, and max_b N(b)."""
+        """Gathers the statistics of one node that complete and scale its Q.
+
+        Args:
+            edges: the node's edges.
+
+        Returns:
+            The Q of unvisited actions, the lowest and the highest completed Q, and max_b N(b).
+        """
 
         def terms(edge: Edge) -> tuple[Array, ...]:
             # The floor keeps the mean defined when every visited prior has underflowed, and is
@@ -96,7 +105,7 @@ class CompletedQ(NamedTuple):
 
 
 class AlreadyTransformed(NamedTuple):
-    """For edges whose `q` came from a user's own transform."""
+    """Leaves Q as it is, for edges to which a user's mctx transform has been applied."""
 
     def __call__(self, edges: Edges) -> Score:
         return lambda edge: edge.q

@@ -1,4 +1,4 @@
-"""Selection rules: given one node's edges, which child does a simulation visit next?"""
+"""Selection rules, which score a node's edges. A simulation follows the highest score."""
 
 from typing import NamedTuple, Protocol
 
@@ -11,15 +11,21 @@ from muzero.search.tree import LOWEST_PRIORITY
 
 
 class Rule(Protocol):
-    """A pytree. Its array leaves are scalars, or `[B]` for one value per root."""
+    """A selection rule: from a node's edges, it makes the function that scores one edge.
 
-    def at_root(self, edges: Edges) -> Score: ...
+    A rule is a pytree. Each array in it is a scalar, or `[B]` for one value per root.
+    docs/search.md says what a rule is given, and what it can do.
+    """
 
-    def below_root(self, edges: Edges) -> Score: ...
+    def at_root(self, edges: Edges) -> Score:
+        """Returns the function that scores an edge of the root."""
+
+    def below_root(self, edges: Edges) -> Score:
+        """Returns the function that scores an edge of any other node."""
 
 
 class Uct(NamedTuple):
-    """Q(a) + c · √(ln N / N(a)), once every action has had a visit."""
+    """UCB1 scores Q(a) + c · √(ln N / N(a)), once every action has had a visit."""
 
     c: Number = 2**0.5
 
@@ -34,7 +40,7 @@ class Uct(NamedTuple):
 
 
 class TextbookPuct(NamedTuple):
-    """Q(a) + c · P(a) · √N / (1 + N(a)), where an unvisited action has Q = 0."""
+    """AlphaGo's PUCT scores Q(a) + c · P(a) · √N / (1 + N(a)). An unvisited action has Q = 0."""
 
     c: Number = 1.5
 
@@ -49,7 +55,10 @@ class TextbookPuct(NamedTuple):
 
 
 class Puct(NamedTuple):
-    """Q̄(a) + P(a) · √N / (1 + N(a)) · (c_init + log((N + c_base + 1) / c_base))."""
+    """MuZero's PUCT scores Q̄(a) + c · P(a) · √N / (1 + N(a)).
+
+    Q̄ comes from `qtransform`, and c = c_init + log((N + c_base + 1) / c_base).
+    """
 
     qtransform: QTransform
     c_init: Number = 1.25
@@ -67,14 +76,14 @@ class Puct(NamedTuple):
 
 
 class Gumbel(NamedTuple):
-    """Sequential Halving at the root, and visits that track the improved policy below it."""
+    """Gumbel MuZero's rule halves the root's actions, and tracks the improved policy below."""
 
     qtransform: QTransform
     considered_visits: Number = 0.0
     """Only root actions with exactly this many visits compete."""
 
     def ranking(self, edges: Edges) -> Score:
-        """g(a) + logit(a) + σ(Q̂(a)), at the root."""
+        """Returns the rank of a root action in Sequential Halving: g(a) + logit(a) + σ(Q̂(a))."""
         value = self.qtransform(edges)
         return lambda edge: jnp.maximum(edge.logit + value(edge), LOWEST_PRIORITY)
 
@@ -83,7 +92,7 @@ class Gumbel(NamedTuple):
         return lambda edge: jnp.where(edge.visits == self.considered_visits, rank(edge), -jnp.inf)
 
     def below_root(self, edges: Edges) -> Score:
-        """π'(a) - N(a) / (1 + ΣN), where π' = softmax(logit + σ(Q̂))."""
+        """Scores π'(a) - N(a) / (1 + ΣN), where π' = softmax(logit + σ(Q̂))."""
         value = self.qtransform(edges)
         (top,) = edges.reduce(lambda edge: (edge.logit + value(edge),), MAX)
 
@@ -97,5 +106,5 @@ class Gumbel(NamedTuple):
 
 
 def _counting_simulations(root: Edges) -> Edges:
-    """A root's count includes its own evaluation, which was no simulation."""
+    """Shows the root with N = the simulations so far, which leaves out its first evaluation."""
     return AdjustedEdges(root, root.node._replace(visits=root.node.visits - 1))

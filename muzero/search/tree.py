@@ -17,7 +17,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from muzero.search.varying import varying
+from muzero.search.engine.varying import varying
 
 ROOT = 0
 NEW = -1
@@ -46,9 +46,9 @@ class Node(NamedTuple):
     discount: Array
     logit: Array
     prior: Array
-    raw_value: Array  # The model's own estimate.
+    raw_value: Array  # The model's estimate.
     value: Array  # The mean of `raw_value` and of every return backed up through this node.
-    visits: Array  # Counts the node's own evaluation.
+    visits: Array  # The node's evaluation counts as the first.
     last_logit: Array  # Of the child added last.
     next_logit: Array  # Of the best unvisited action; -inf if none is left.
     next_prior: Array
@@ -60,31 +60,31 @@ class Node(NamedTuple):
         return self.reward + self.discount * self.value
 
     def with_returns(self, total: Array, count: Array | float = 1.0) -> "Node":
-        """Adds `count` returns that sum to `total` to the running mean."""
+        """Returns the node after `count` more visits, whose returns sum to `total`."""
         visits = self.visits + count
         return self._replace(value=(self.value * self.visits + total) / visits, visits=visits)
 
     def pack(self) -> Array:
-        """Fields `[...]` as records `[..., 16]` of int32, so that one access moves a whole node."""
+        """Packs fields `[...]` into int32 records `[..., 16]`, so one access moves a whole node."""
         words = [field.astype(jnp.int32) for field in self[:_INTEGER_FIELDS]]
         words += [as_word(field) for field in self[_INTEGER_FIELDS:]]
         return jnp.stack(jnp.broadcast_arrays(*words), axis=-1)
 
     @classmethod
     def unpack(cls, records: Array) -> "Node":
-        """The inverse of `pack`."""
+        """Unpacks records `[..., 16]` into fields `[...]`."""
         words = [lax.index_in_dim(records, i, -1, keepdims=False) for i in range(len(cls._fields))]
         floats = [lax.bitcast_convert_type(word, jnp.float32) for word in words[_INTEGER_FIELDS:]]
         return cls(*words[:_INTEGER_FIELDS], *floats)
 
 
 def as_word(number: Array) -> Array:
-    """The bits of a float32, as an int32."""
+    """Returns the bits of a float32, as an int32."""
     return lax.bitcast_convert_type(number.astype(jnp.float32), jnp.int32)
 
 
 def fresh_node(value: Array, **edge: Any) -> Node:
-    """A node that was just evaluated. `edge` sets the fields of the edge that leads to it."""
+    """Makes a node that was just evaluated. `edge` sets the fields of the edge that leads to it."""
     fields = dict(parent=NEW, action=NEW, depth=0, reward=0.0, discount=0.0, logit=0.0, prior=0.0)
     fields |= dict(num_children=0, last_tie_key=_NO_TIE_KEY, last_logit=jnp.inf)
     # A childless node has one choice, its best action, whatever that action's logit and prior are.
@@ -105,7 +105,7 @@ class Tree(NamedTuple):
     root_gumbel: Array | None  # [B, A]
     q_bounds: Array  # [B, 2] the lowest and highest Q that any edge has had.
     tie_salt: Array | None  # [B]; None breaks ties towards the lowest action.
-    mirror: Any = None  # Dense arrays, kept only for a user's own Q transform.
+    mirror: Any = None  # Dense arrays, kept only for a user's Q transform.
     notes: Any = None  # Floats [B, N] by name, which variants of a rule keep for each edge.
     serials: Array | None = None  # [B, N] uint32 that stay with nodes whose indices change.
 
@@ -116,7 +116,7 @@ class Tree(NamedTuple):
 
     @property
     def batch_size(self) -> int:
-        """B. Unlike `len`, this may be a symbolic dimension of `jax.export`."""
+        """The number of trees. Unlike `len`, it may be a symbolic dimension of `jax.export`."""
         return self.records.shape[0]
 
     @property
@@ -129,12 +129,12 @@ class Tree(NamedTuple):
         return self.logits.shape[-1]
 
     def node(self, index: Array) -> Node:
-        """The nodes at `index` `[B, W]`."""
+        """Returns the nodes at `index` `[B, W]`."""
         return Node.unpack(take(self.records, index))
 
 
 @functools.partial(jax.jit, static_argnames=("num_simulations", "notes"))
-def plant(
+def init_tree(
     value: Array,
     embedding: Any,
     logits: Array,
@@ -145,7 +145,7 @@ def plant(
     tie_salt: Array | None = None,
     notes: tuple[str, ...] = (),
 ) -> Tree:
-    """A tree that holds only its root.
+    """Makes a batch of trees that hold only their roots.
 
     Args:
         value: `[B]` the model's value of the root.
@@ -156,6 +156,9 @@ def plant(
         gumbel: `[B, A]` noise, which changes the order of the actions and leaves the prior alone.
         tie_salt: `[B]` uint32 that shuffles the order of actions with equal logits.
         notes: the names of further floats for each edge, which start at 0.
+
+    Returns:
+        The trees, which a form must `prepare` before they grow.
     """
     batch, num_actions = logits.shape
     logits = masked_logits(logits, legal)
@@ -191,20 +194,30 @@ def at_most(size: int, limit: int) -> int:
 
 
 def climb(step: Callable[[Any, Array], tuple[Any, Array]], carry: Any, start: Array) -> Any:
-    """Repeats `carry, at = step(carry, at)` from nodes `[B, W]`, until all of `at` is negative."""
+    """Walks from nodes towards the root, until every path has stopped.
+
+    Args:
+        step: from (carry, nodes `[B, W]`) to the new carry and the next nodes. A negative index
+            stops a path.
+        carry: any pytree.
+        start: `[B, W]` the first nodes.
+
+    Returns:
+        The last carry.
+    """
     state = varying((carry, start), like=(carry, start))
     return lax.while_loop(lambda state: (state[1] >= 0).any(), lambda state: step(*state), state)[0]
 
 
 def masked_logits(logits: Array, legal: Array) -> Array:
-    """Logits `[..., A]` whose softmax is 0 where illegal. They stay finite, to avoid NaN."""
+    """Masks logits `[..., A]` so that their softmax is 0 where illegal. They stay finite."""
     lowest = jnp.finfo(logits.dtype).min
     logits = jnp.where(legal, jnp.maximum(logits, lowest), lowest)
     return jnp.where(legal, logits - lax.stop_gradient(logits.max(-1, keepdims=True)), lowest)
 
 
 def take(array: Array, index: Array) -> Array:
-    """`array[b, index[b, w]]`: `[B, N, ...]` and `[B, W]` give `[B, W, ...]`."""
+    """Gathers `array[b, index[b, w]]`: `[B, N, ...]` and `[B, W]` give `[B, W, ...]`."""
     if index.size == 1:
         # XLA fuses a lone row's read into later writes, and then copies the array to keep it valid.
         return take(array, jnp.tile(index, 2))[:, :1]
@@ -228,5 +241,5 @@ def add(array: Array, amount: Array | float, index: Array) -> Array:
 
 
 def widen(bounds: Array, low: Array, high: Array) -> Array:
-    """Bounds `[..., 2]` that also cover `low` and `high` `[...]`."""
+    """Widens bounds `[..., 2]` to cover `low` and `high` `[...]`."""
     return jnp.stack([jnp.minimum(bounds[..., 0], low), jnp.maximum(bounds[..., 1], high)], -1)

@@ -14,19 +14,20 @@ from muzero.search.tree import ROOT, Node, Tree
 
 @dataclass(frozen=True)
 class TreeView:
-    """Arrays `[N]` over the nodes. The root is node 0, and its edge's fields are 0 or -1.
+    """A view holds one tree as arrays `[N]` over its nodes.
 
-    A value is for the player to move at the node; a reward and Q are for the one who moved there.
+    The root is node 0, and the fields of the edge to it are 0 or -1. A value is for the player to
+    move at the node; a reward and Q are for the one who moved there.
     """
 
-    index: np.ndarray  # In the search's own arrays.
+    index: np.ndarray  # The node's place in the search's arrays.
     parent: np.ndarray
     action: np.ndarray
-    visits: np.ndarray  # With the node's own evaluation, at the root too.
+    visits: np.ndarray  # The node's evaluation counts as the first, at the root too.
     prior: np.ndarray
     reward: np.ndarray
     discount: np.ndarray
-    raw_value: np.ndarray  # Of the node's own evaluation.
+    raw_value: np.ndarray  # The model's estimate.
     value: np.ndarray  # The mean return.
     exact_q: np.ndarray  # Where a solver has proven it, and otherwise NaN.
     labels: Sequence[str] | None = None
@@ -36,16 +37,20 @@ class TreeView:
         return self.reward + self.discount * self.value
 
     def principal_variation(self, first: int | None = None, least_discount: float = 0) -> list[int]:
-        """The most visited action at each node from the root down, or from the action `first`.
+        """Follows the most visited action at each node, or the proven best below a proven edge.
 
-        Below a proven edge it is the proven best.
-        The line stops at a discount of at most `least_discount` in size, which stands for the end.
+        Args:
+            first: the root action to start with. By default it is the most visited.
+            least_discount: a discount of at most this size stands for the end, and stops the line.
+
+        Returns:
+            The actions, from the root down.
         """
         line = self.action[self.principal_nodes(first, least_discount)].tolist()
         return line or [first] * (first is not None)
 
     def principal_nodes(self, first: int | None = None, least_discount: float = 0) -> list[int]:
-        """The nodes that `principal_variation` leads through."""
+        """Returns the nodes that `principal_variation` leads through."""
         line: list[int] = []
         children = np.flatnonzero(
             (self.parent == ROOT) & ((self.action == first) | (first is None))
@@ -60,7 +65,7 @@ class TreeView:
         return line
 
     def nodes(self) -> list[dict[str, Any]]:
-        """Plain numbers, with None for one that is not finite."""
+        """Returns each node as a dict of Python numbers, with None for one that is not finite."""
         names = (
             "parent",
             "action",
@@ -82,13 +87,13 @@ class TreeView:
         return [row | {"label": label} for row, label in zip(rows, self.labels, strict=True)]
 
     def to_json(self) -> str:
-        """An object with `nodes`, where `parent` is a place in that list, and the variation."""
+        """Returns JSON with `principal_variation` and `nodes`, whose `parent`s index that list."""
         return json.dumps(
             {"nodes": self.nodes(), "principal_variation": self.principal_variation()}
         )
 
     def to_dot(self, least_visits: int = 1) -> str:
-        """For Graphviz. The principal variation is bold."""
+        """Draws the nodes with `least_visits` for Graphviz. The principal variation is bold."""
         lines, bold, q = ["digraph search {", "  node [shape=box];"], self.principal_nodes(), self.q
         for node in np.flatnonzero((self.visits >= least_visits) | (self.parent < 0)).tolist():
             text = "" if self.labels is None else f"{self.labels[node]}\n"
@@ -102,7 +107,15 @@ class TreeView:
 
 
 def view(tree: Tree | mctx.Tree | jax.Array, row: int = 0) -> TreeView:
-    """One tree of a batch: an `mctx.Tree`, from mctx or from us, or our own or its records."""
+    """Copies one tree of a batch to the host.
+
+    Args:
+        tree: an `mctx.Tree` from either library, the engine's `Tree`, or that tree's `records`.
+        row: which tree of the batch.
+
+    Returns:
+        The nodes that are in use.
+    """
     if isinstance(tree, mctx.Tree):
         fields = _mctx_fields(jax.tree.map(lambda x: np.asarray(x[row]), _bare(tree)))
     else:
@@ -147,6 +160,6 @@ def _mctx_fields(tree: mctx.Tree) -> dict[str, np.ndarray]:
 
 
 def _quoted(text: str) -> str:
-    """Graphviz reads backslashes and HTML entities inside a label."""
+    """Quotes a label, in which Graphviz would read backslashes and HTML entities."""
     escapes = {"\\": "\\\\", '"': '\\"', "&": "&amp;", "\n": "\\n"}
     return f'"{text.translate(str.maketrans(escapes))}"'

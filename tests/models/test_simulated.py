@@ -13,7 +13,7 @@ from muzero.environments import training_envs
 from muzero.models.evaluators import ByRollout, Mixed
 from muzero.models.simulated import Evaluation, SimulatedModel
 from muzero.search.engine import Engine
-from muzero.search.forms import FORMS
+from muzero.search.engine.forms import FORMS
 from muzero.search.planners import GumbelPlanner, VisitPlanner
 from muzero.search.qtransforms import CompletedQ, SiblingRange
 from muzero.search.rules import Puct

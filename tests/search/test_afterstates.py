@@ -27,7 +27,7 @@ def happen(params, key, outcome, afterstate):
     return mctx.ChanceRecurrentFnOutput(**fields), embedding
 
 
-def own_qtransform(tree, node):
+def custom_qtransform(tree, node):
     return jnp.where(tree.children_visits[node] > 0, tree.qvalues(node), jnp.arange(ACTIONS) / 9)
 
 
@@ -36,7 +36,7 @@ def own_qtransform(tree, node):
     [
         (32, "scalar", {}),
         (32, "sweep", dict(qtransform=mctx.qtransform_completed_by_mix_value, max_depth=5)),
-        (1, "lockstep", dict(qtransform=own_qtransform)),
+        (1, "lockstep", dict(qtransform=custom_qtransform)),
     ],
 )
 def test_the_same_trees_as_mctx(batch, form, options):

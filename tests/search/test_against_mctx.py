@@ -23,7 +23,7 @@ UNSCALED = functools.partial(
 )
 
 
-def own_qtransform(tree, node):
+def custom_qtransform(tree, node):
     """Reads the whole tree, and gives each unvisited action its own score."""
     visited = tree.children_visits[node] > 0
     spread = 1 + jnp.max(jnp.abs(tree.node_values)) + tree.embeddings["moves"][node]
@@ -45,11 +45,11 @@ CASES = {
         30,
         dict(max_depth=3, qtransform=MIN_MAX, recurrent_fn=noisy_recurrent_fn),
     ),
-    "puct own": (PUCT, 4, 25, dict(max_depth=4, qtransform=own_qtransform)),
+    "puct custom": (PUCT, 4, 25, dict(max_depth=4, qtransform=custom_qtransform)),
     "gumbel": (GUMBEL, 6, 50, {}),
     "gumbel wide": (GUMBEL, 70, 21, dict(max_num_considered_actions=5, qtransform=UNSCALED)),
     "gumbel depth": (GUMBEL, 4, 12, dict(max_depth=1, recurrent_fn=noisy_recurrent_fn)),
-    "gumbel own": (GUMBEL, 5, 25, dict(qtransform=own_qtransform, gumbel_scale=0.5)),
+    "gumbel custom": (GUMBEL, 5, 25, dict(qtransform=custom_qtransform, gumbel_scale=0.5)),
 }
 
 
@@ -66,7 +66,7 @@ def compiled(library, case, **extra):
         (case, form)
         for case in CASES
         for form in ("scalar", "sweep", "lockstep")
-        if "own" not in case or form != "lockstep"
+        if "custom" not in case or form != "lockstep"
     ],
 )
 def test_same_trees_as_mctx(case, form):
@@ -99,7 +99,7 @@ def test_same_trees_as_mctx(case, form):
 @pytest.mark.usefixtures("optimised")
 @pytest.mark.parametrize(
     ("case", "form"),
-    [("puct", "scalar"), ("puct", "sweep"), ("puct", "lockstep"), ("gumbel own", "scalar")],
+    [("puct", "scalar"), ("puct", "sweep"), ("puct", "lockstep"), ("gumbel custom", "scalar")],
 )
 def test_same_trees_when_optimised_and_strict_with_a_traced_depth(case, form):
     (name, noise), actions, simulations, options = CASES[case]

@@ -10,9 +10,9 @@ from jax.sharding import Mesh, PartitionSpec
 from search_models import random_model, recurrent_fn
 
 from muzero.search.engine import Engine
-from muzero.search.forms import FORMS
+from muzero.search.engine.forms import FORMS
 from muzero.search.halving import round_widths
-from muzero.search.mctx_tree import dense_edges
+from muzero.search.mctx_compat.dense_tree import dense_edges
 from muzero.search.planners import GumbelPlanner, VisitPlanner
 from muzero.search.qtransforms import CompletedQ, TreeRange
 from muzero.search.rules import Puct

@@ -9,7 +9,7 @@ import pytest
 
 import muzero
 from muzero import thinking
-from muzero.search import anytime
+from muzero.search.engine import anytime
 from muzero_envs.pure import after_move, first_turn
 
 CAP = 200

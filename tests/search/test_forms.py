@@ -8,7 +8,7 @@ import numpy as np
 from search_models import random_invalid, random_model, recurrent_fn
 
 from muzero.search.engine import Engine
-from muzero.search.forms import FORMS
+from muzero.search.engine.forms import FORMS
 from muzero.search.planners import GumbelPlanner
 from muzero.search.qtransforms import CompletedQ
 

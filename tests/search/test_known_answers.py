@@ -13,7 +13,7 @@ from search_models import random_model, recurrent_fn
 import muzero.search
 from muzero.search import noise
 from muzero.search.engine import Engine
-from muzero.search.forms import FORMS
+from muzero.search.engine.forms import FORMS
 from muzero.search.planners import GumbelPlanner, sample_by_temperature
 from muzero.search.qtransforms import CompletedQ
 

@@ -8,12 +8,12 @@ import pytest
 
 import muzero
 from muzero.search.engine import Engine
-from muzero.search.forms import FORMS
-from muzero.search.forms.base import stacked_edges
+from muzero.search.engine.forms import FORMS
+from muzero.search.engine.forms.base import stacked_edges
 from muzero.search.planners import VisitPlanner
 from muzero.search.qtransforms import FixedRange
 from muzero.search.rules import Puct, TextbookPuct, Uct
-from muzero.search.tree import NEW, ROOT, Node, fresh_node, plant
+from muzero.search.tree import NEW, ROOT, Node, fresh_node, init_tree
 
 ENGINE, KEY = Engine(None, FORMS["scalar"]), jax.random.key(0)
 
@@ -21,7 +21,7 @@ ENGINE, KEY = Engine(None, FORMS["scalar"]), jax.random.key(0)
 def root_with(total, *edges):
     """A tree after `total` simulations. Each edge is (Q, visits, prior), and may be unvisited."""
     logits = jnp.zeros((1, len(edges)))
-    tree = plant(jnp.zeros(1), (), logits, logits == 0, len(edges) + 1)
+    tree = init_tree(jnp.zeros(1), (), logits, logits == 0, len(edges) + 1)
     tried = [edge for edge in edges if edge[1]]
     left = dict(next_prior=edges[-1][2]) if tried != list(edges) else dict(next_logit=-np.inf)
     nodes = [fresh_node(jnp.zeros(()), visits=total + 1.0, num_children=len(tried), **left)] + [
@@ -76,7 +76,7 @@ def test_a_win_for_one_player_is_a_loss_in_the_opponents_node():
         return output, depth
 
     # Six wins in ten, with a win as 1 and a loss as -1.
-    tree = plant(jnp.zeros(1), jnp.zeros(1), jnp.zeros((1, 1)), jnp.ones((1, 1), bool), 2)
+    tree = init_tree(jnp.zeros(1), jnp.zeros(1), jnp.zeros((1, 1)), jnp.ones((1, 1), bool), 2)
     root = fresh_node(jnp.float32(0.2), visits=10.0, num_children=1, next_logit=-np.inf)
     reply = fresh_node(jnp.float32(-0.2), visits=10.0, parent=ROOT, action=0, discount=-1.0)
     tree = tree._replace(

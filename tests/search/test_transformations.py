@@ -14,14 +14,14 @@ from jax.sharding import Mesh, PartitionSpec
 from search_models import random_invalid, random_model, recurrent_fn
 
 import muzero.search
-from muzero.search import forms
+from muzero.search.engine import forms
 
 KEY = jax.random.key(0)
 PARAMS, ROOT = random_model(0, 8, 5)
 INVALID = random_invalid(0, 8, 5)
 
 
-def own_qtransform(tree, node):
+def custom_qtransform(tree, node):
     return mctx.qtransform_by_parent_and_siblings(tree, node)
 
 
@@ -32,8 +32,8 @@ POLICIES = {
     "lockstep": functools.partial(
         muzero.search.muzero_policy, dirichlet_fraction=0.0, form="lockstep"
     ),
-    "own": functools.partial(
-        muzero.search.muzero_policy, dirichlet_fraction=0.0, qtransform=own_qtransform
+    "custom": functools.partial(
+        muzero.search.muzero_policy, dirichlet_fraction=0.0, qtransform=custom_qtransform
     ),
 }
 
@@ -100,7 +100,7 @@ def test_inside_a_loss_the_search_passes_no_gradient():
     assert not gradient["state"].any()
 
 
-@pytest.mark.parametrize("name", ["puct", "sweep", "own"])
+@pytest.mark.parametrize("name", ["puct", "sweep", "custom"])
 def test_with_64_bit_types_enabled(name):
     with jax.enable_x64():
         result = jax.jit(functools.partial(weights, name))(ROOT, INVALID)

@@ -9,7 +9,7 @@ import pytest
 import table_games
 
 from muzero.search.engine import Engine
-from muzero.search.forms import FORMS
+from muzero.search.engine.forms import FORMS
 from muzero.search.planners import VisitPlanner
 from muzero.search.rules import TextbookPuct
 from muzero.search.variants.rave import Rave

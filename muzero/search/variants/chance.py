@@ -13,7 +13,7 @@ from muzero.search.variants.base import Scorer, Variant, notes_of
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Chance(Variant):
-    """Takes the outcome with the highest P / (1 + N), so that visits follow the probabilities."""
+    """A chance node takes the outcome with the highest P / (1 + N), so visits follow P."""
 
     num_actions: int = field(metadata={"static": True})
 
@@ -35,7 +35,16 @@ class Chance(Variant):
 
 
 def actions_or_outcomes(is_chance: Array, actions: Array, outcomes: Array) -> Array:
-    """A node's logits `[B, A + C]`, from `[B, A]` and `[B, C]`. The other kind is never tried."""
+    """Joins the logits of a state's actions and an afterstate's outcomes.
+
+    Args:
+        is_chance: `[B]` whether the node is an afterstate.
+        actions: `[B, A]` logits.
+        outcomes: `[B, C]` logits.
+
+    Returns:
+        `[B, A + C]` logits, which are -inf for the kind of edge that the node lacks.
+    """
     is_chance = is_chance[:, None]
     return jnp.hstack(
         [jnp.where(is_chance, -jnp.inf, actions), jnp.where(is_chance, outcomes, -jnp.inf)]
@@ -43,6 +52,6 @@ def actions_or_outcomes(is_chance: Array, actions: Array, outcomes: Array) -> Ar
 
 
 def with_no_outcomes(at_root: Array, num_outcomes: int) -> Array:
-    """A root's logits or mask `[B, A]` as `[B, A + C]`."""
+    """Pads a root's logits or mask `[B, A]` to `[B, A + C]`, with every outcome ruled out."""
     blank = False if at_root.dtype == bool else -jnp.inf
     return jnp.pad(at_root, ((0, 0), (0, num_outcomes)), constant_values=blank)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from muzero.search.edges import AdjustedEdges, Edge, Edges, Score
-from muzero.search.growth import Growth
+from muzero.search.engine.expansion import Expansion
 from muzero.search.qtransforms import Number
 from muzero.search.tree import IDLE, ROOT, Tree, add, climb, take
 from muzero.search.variants.base import Scorer, Variant
@@ -18,7 +18,7 @@ from muzero.search.variants.base import Scorer, Variant
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Rave(Variant):
-    """Q becomes (1 - β)·Q + β·Q̃, with β = √(k / (3·N(a) + k)).
+    """RAVE replaces Q by (1 - β)·Q + β·Q̃, with β = √(k / (3·N(a) + k)).
 
     Q̃(a), all moves as first, is the mean return of the simulations through the node in which its
     player was the first to play a, then or later. It counts from when the edge is added.
@@ -41,7 +41,7 @@ class Rave(Variant):
 
         return AdjustedEdges(edges, edges.node, mixed).scored_by(inner)
 
-    def take_notes(self, tree: Tree, growth: Growth, embedding: Any) -> Tree:
+    def take_notes(self, tree: Tree, expansion: Expansion, embedding: Any) -> Tree:
         actions, slots = jnp.arange(tree.num_actions), jnp.arange(tree.children.shape[-1])
 
         def step(carry: Any, at: Array) -> tuple[Any, Array]:
@@ -60,6 +60,6 @@ class Rave(Variant):
         moves = jnp.zeros_like(tree.root_prior)
         if (played := self.rollout_moves(embedding)) is not None:
             moves += played[:, 0]
-        start = *(tree.notes[name] for name in self.notes), moves, growth.value
-        notes = dict(zip(self.notes, climb(step, start, growth.node), strict=False))
+        start = *(tree.notes[name] for name in self.notes), moves, expansion.value
+        notes = dict(zip(self.notes, climb(step, start, expansion.node), strict=False))
         return tree._replace(notes=tree.notes | notes)

@@ -1,4 +1,4 @@
-"""Lets one exploration constant serve values of any size."""
+"""Scaling of Q, which lets one exploration constant serve values of any size."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ from muzero.search.variants.base import Scorer, Variant
 class Scaled(Variant):
     """The rule sees Q scaled to [0, 1] by the lowest and highest Q in the tree.
 
-    Plant the tree with finite `q_bounds`.
+    The tree must start with finite `q_bounds`.
     """
 
     def score(self, edges: Edges, inner: Scorer) -> Score:

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from muzero.search.edges import MAX, AdjustedEdges, Edge, Edges, Score
-from muzero.search.forms.base import stacked_edges
-from muzero.search.growth import Growth
+from muzero.search.engine.expansion import Expansion
+from muzero.search.engine.forms.base import stacked_edges
 from muzero.search.qtransforms import Number
 from muzero.search.tree import IDLE, ROOT, Tree, climb, put
 from muzero.search.variants.base import Scorer, Variant
@@ -34,7 +34,7 @@ class Solver(Variant):
     notes = ("is_proven", "exact_q")
 
     def solution(self, edges: Edges) -> tuple[Array, Array]:
-        """Whether the node is solved, and its best proven Q."""
+        """Returns whether the node is solved, and its best proven Q."""
 
         def terms(edge: Edge) -> tuple[Array, Array]:
             is_proven, q = self._proof(edges, edge)
@@ -45,7 +45,7 @@ class Solver(Variant):
         return (best >= self.win) | ((any_open == 0) & (best > -jnp.inf)), best
 
     def verdict(self, edges: Edges) -> Score:
-        """1 for an edge that is proven best, -1 for one that is proven bad, and otherwise 0."""
+        """Scores an edge 1 if it is proven best, -1 if it is proven bad, and otherwise 0."""
         is_solved, best = self.solution(edges)
 
         def verdict(edge: Edge) -> Array:
@@ -71,7 +71,7 @@ class Solver(Variant):
 
         return judged
 
-    def take_notes(self, tree: Tree, growth: Growth, embedding: Any) -> Tree:
+    def take_notes(self, tree: Tree, expansion: Expansion, embedding: Any) -> Tree:
         def step(carry: Any, at: Array) -> tuple[Any, Array]:
             notes, value = carry
             node = tree.node(jnp.maximum(at, ROOT))
@@ -84,8 +84,8 @@ class Solver(Variant):
             goes_on = (at > ROOT) & (node.parent > ROOT) & is_solved
             return (notes, value), jnp.where(goes_on, node.parent, IDLE)
 
-        start = {name: tree.notes[name] for name in self.notes}, jnp.zeros_like(growth.value)
-        notes, _ = climb(step, start, jnp.where(growth.discount == 0, growth.node, IDLE))
+        start = {name: tree.notes[name] for name in self.notes}, jnp.zeros_like(expansion.value)
+        notes, _ = climb(step, start, jnp.where(expansion.discount == 0, expansion.node, IDLE))
         return tree._replace(notes=tree.notes | notes)
 
     def _proof(self, edges: Edges, edge: Edge) -> tuple[Array, Array]:

@@ -1,4 +1,4 @@
-"""Whether a node gains a child, or deepens one that it has."""
+"""Widening decides whether a node gains a child, or deepens one that it has."""
 
 from dataclasses import dataclass
 
@@ -28,7 +28,7 @@ class ProgressiveWidening(Variant):
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class AdaptiveWidening(Variant):
-    """Widening is one more arm, with a visit for each child and the node's own first value as Q.
+    """Widening is one more arm, with a visit for each child and the node's `raw_value` as Q.
 
     So a node whose children fall short of its promise gains more, and the others go deeper.
     """

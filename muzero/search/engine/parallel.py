@@ -14,18 +14,18 @@ from mctx import RecurrentFnOutput
 
 from muzero.search.edges import SUM, AdjustedEdges, Edge, Edges, Score
 from muzero.search.engine import Engine
-from muzero.search.forms.base import attach
-from muzero.search.growth import Growth
+from muzero.search.engine.expansion import Expansion
+from muzero.search.engine.forms.base import attach
+from muzero.search.engine.varying import varying
 from muzero.search.rules import Rule
 from muzero.search.tree import IDLE, ROOT, Tree, add, climb
 from muzero.search.variants.base import Scorer, Variant
-from muzero.search.varying import varying
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class VirtualLoss(Variant):
-    """An edge with m simulations under way has m more visits, at the lowest Q in the tree."""
+    """A virtual loss counts each unfinished simulation as a visit at the tree's lowest Q."""
 
     notes = ("under_way",)
 
@@ -44,34 +44,56 @@ class VirtualLoss(Variant):
 
 
 class Reservation(NamedTuple):
-    """W simulations `[B, W]` that wait for their leaves' values."""
+    """A reservation holds simulations `[B, W]` that wait for their leaves' values."""
 
-    growth: Growth
+    expansion: Expansion
     counts: Array  # False for one that ended on another's leaf, which is dropped.
 
 
 def simulate_together(
     engine: Engine, tree: Tree, rule: Rule, key: Array, done: Array, width: int, wanted: Array
 ) -> Tree:
-    """Runs the first `wanted` of `width` simulations, with one call of the model."""
+    """Runs several simulations in each tree, with one call of the model.
+
+    Args:
+        engine: grows the trees.
+        tree: the trees so far.
+        rule: scores the edges of a node.
+        key: for the model.
+        done: how many simulations have run. The new nodes follow theirs.
+        width: W, the leaves in the call.
+        wanted: how many of the W simulations run.
+
+    Returns:
+        The grown trees.
+    """
     tree, reservation = reserve(engine, tree, rule, done, width, wanted)
-    output, embedding = engine.evaluate(tree, key, reservation.growth)
+    output, embedding = engine.evaluate(tree, key, reservation.expansion)
     return complete(engine, tree, rule, done, reservation, output, embedding)
 
 
 def reserve(
     engine: Engine, tree: Tree, rule: Rule, done: Array, width: int, wanted: Array
 ) -> tuple[Tree, Reservation]:
-    """Adds the leaves with no visits and a discount of 0, so that no descent passes them."""
+    """Selects W leaves in turn. The arguments are those of `simulate_together`.
+
+    Each leaf is added with no visits and a discount of 0, so that no later descent passes it.
+
+    Returns:
+        The trees with the virtual losses, and the reservation to give to `complete`.
+    """
     engine = dataclasses.replace(engine, knows_endings=True)
 
     def reserve_one(tree: Tree, lane: Array) -> tuple[Tree, Reservation]:
-        growth, _ = engine.select(tree, VirtualLoss(rule), done + lane)
-        is_new, node = growth.is_new & (lane < wanted), jnp.where(lane < wanted, growth.node, IDLE)
-        growth = growth._replace(is_new=is_new, node=node)
-        tree = attach(tree, growth._replace(node=jnp.where(is_new, node, IDLE)), is_visit=False)
+        expansion, _ = engine.select(tree, VirtualLoss(rule), done + lane)
+        is_new, node = (
+            expansion.is_new & (lane < wanted),
+            jnp.where(lane < wanted, expansion.node, IDLE),
+        )
+        expansion = expansion._replace(is_new=is_new, node=node)
+        tree = attach(tree, expansion._replace(node=jnp.where(is_new, node, IDLE)), is_visit=False)
         counts = is_new | ((node >= 0) & (tree.node(jnp.maximum(node, ROOT)).visits > 0))
-        return _count_along_paths(tree, node, 1.0), Reservation(growth, counts)
+        return _count_along_paths(tree, node, 1.0), Reservation(expansion, counts)
 
     tree, lanes = lax.scan(
         reserve_one, varying(tree, like=tree), jnp.arange(width, dtype=jnp.int32)
@@ -88,18 +110,31 @@ def complete(
     output: RecurrentFnOutput,
     embedding: Any,
 ) -> Tree:
-    """Takes the virtual losses back, and backs up the leaves' values `[B, W]` in turn."""
-    growth, counts = reservation
-    tree = _count_along_paths(tree, growth.node, -1.0)
-    tree = engine.store(tree, done, growth, output, embedding)
+    """Takes the virtual losses back, and backs up the reserved leaves in turn.
+
+    Args:
+        engine: grows the trees.
+        tree: from `reserve`.
+        rule: scores the edges of a node.
+        done: as given to `reserve`.
+        reservation: from `reserve`.
+        output: `[B, W]` the leaves' predictions.
+        embedding: `[B, W, ...]` their embeddings.
+
+    Returns:
+        The grown trees.
+    """
+    expansion, counts = reservation
+    tree = _count_along_paths(tree, expansion.node, -1.0)
+    tree = engine.store(tree, done, expansion, output, embedding)
     # Always true. It orders the reads above before the writes below, which spares XLA a copy.
     counts &= tree.notes["under_way"][:, :1] == 0
-    growth = growth.evaluated(output)._replace(
-        parent=jnp.where(counts, growth.parent, ROOT),
-        node=jnp.where(counts, growth.node, IDLE),
+    expansion = expansion.evaluated(output)._replace(
+        parent=jnp.where(counts, expansion.parent, ROOT),
+        node=jnp.where(counts, expansion.node, IDLE),
         is_new=jnp.zeros_like(counts),
     )
-    lanes = jax.tree.map(lambda field: field.swapaxes(0, 1)[:, :, None], (growth, embedding))
+    lanes = jax.tree.map(lambda field: field.swapaxes(0, 1)[:, :, None], (expansion, embedding))
     back_up = lambda tree, lane: (engine.back_up(tree, rule, *lane), None)  # noqa: E731
     return lax.scan(back_up, varying(tree, like=(tree, lanes)), lanes)[0]
 

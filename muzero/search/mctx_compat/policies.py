@@ -11,13 +11,13 @@ import jax.numpy as jnp
 import mctx
 from jax import Array
 
-from muzero.search import mctx_arguments, mctx_results
-from muzero.search.afterstates import Afterstates
 from muzero.search.engine import Engine
-from muzero.search.mctx_arguments import MctxQTransform
+from muzero.search.engine.varying import varying
+from muzero.search.mctx_compat import arguments, results
+from muzero.search.mctx_compat.afterstates import Afterstates
+from muzero.search.mctx_compat.arguments import MctxQTransform
 from muzero.search.planners import GumbelPlanner, Plan, Planner, VisitPlanner
 from muzero.search.qtransforms import Number
-from muzero.search.varying import varying
 
 
 def muzero_policy(
@@ -48,7 +48,7 @@ def muzero_policy(
             A negative discount passes the turn to the opponent.
         num_simulations: calls of `recurrent_fn`.
         invalid_actions: `[B, A]`, nonzero where an action is forbidden at the root.
-        max_depth: the most edges between the root and a leaf.
+        max_depth: the most edges between the root and a leaf. It may be traced.
         loop_fn: runs the simulations.
         qtransform: one of mctx's, a `functools.partial` of one, or any (tree, node) to `[A]`.
         dirichlet_fraction: the share of the root's prior that is noise.
@@ -61,14 +61,14 @@ def muzero_policy(
     Returns:
         `action` `[B]`, the share of visits as `action_weights` `[B, A]`, and `search_tree`.
     """
-    root, simulations = mctx_arguments.root(root), operator.index(num_simulations)
-    rule, mirrored = mctx_arguments.puct_rule(qtransform, pb_c_init, pb_c_base)
+    root, simulations = arguments.root(root), operator.index(num_simulations)
+    rule, mirrored = arguments.puct_rule(qtransform, pb_c_init, pb_c_base)
     planner = VisitPlanner(simulations, rule, dirichlet_fraction, dirichlet_alpha, temperature)
-    chosen = mctx_arguments.form(form, simulations, root, mirrored)
+    chosen = arguments.form(form, simulations, root, mirrored)
     engine = Engine(functools.partial(recurrent_fn, params), chosen, max_depth, loop_fn)
     key = varying(rng_key, like=(params, vars(planner), max_depth))
     plan = _plan(planner, engine, key, root, invalid_actions)
-    return mctx_results.puct_output(plan, root, invalid_actions, dirichlet_fraction)
+    return results.puct_output(plan, root, invalid_actions, dirichlet_fraction)
 
 
 def gumbel_muzero_policy(
@@ -95,15 +95,15 @@ def gumbel_muzero_policy(
     Returns:
         `action` `[B]`, the improved policy as `action_weights` `[B, A]`, and `search_tree`.
     """
-    root, simulations = mctx_arguments.root(root), operator.index(num_simulations)
-    ours, mirrored = mctx_arguments.qtransform(qtransform)
+    root, simulations = arguments.root(root), operator.index(num_simulations)
+    ours, mirrored = arguments.qtransform(qtransform)
     considered = operator.index(max_num_considered_actions)
     planner = GumbelPlanner(simulations, ours, considered, gumbel_scale)
-    chosen = mctx_arguments.form(form, simulations, root, mirrored)
+    chosen = arguments.form(form, simulations, root, mirrored)
     engine = Engine(functools.partial(recurrent_fn, params), chosen, max_depth, loop_fn)
     key = varying(rng_key, like=(params, vars(planner), max_depth))
     plan = _plan(planner, engine, key, root, invalid_actions)
-    return mctx_results.gumbel_output(plan, root, invalid_actions, gumbel_scale, qtransform)
+    return results.gumbel_output(plan, root, invalid_actions, gumbel_scale, qtransform)
 
 
 def stochastic_muzero_policy(
@@ -133,24 +133,22 @@ def stochastic_muzero_policy(
         chance_recurrent_fn: (params, key, outcome `[B]`, that embedding) to
             (`ChanceRecurrentFnOutput`, the next state's embedding).
     """
-    root, simulations = mctx_arguments.root(root), operator.index(num_simulations)
+    root, simulations = arguments.root(root), operator.index(num_simulations)
     decide = functools.partial(decision_recurrent_fn, params)
     happen = functools.partial(chance_recurrent_fn, params)
     model = Afterstates(decide, happen, rng_key, root, may_branch=loop_fn is jax.lax.fori_loop)
-    rule, mirrored = mctx_arguments.puct_rule(
-        qtransform, *map(model.padded, (pb_c_init, pb_c_base))
-    )
+    rule, mirrored = arguments.puct_rule(qtransform, *map(model.padded, (pb_c_init, pb_c_base)))
     settings = map(model.padded, (dirichlet_fraction, dirichlet_alpha, temperature))
     planner = VisitPlanner(simulations, rule, *settings)
     if mirrored is not None:
         mirrored = model.at_decisions(mirrored)
-    chosen = mctx_arguments.form(form, simulations, model.root, mirrored)
+    chosen = arguments.form(form, simulations, model.root, mirrored)
     engine = Engine(model.step, chosen, max_depth, loop_fn, first_outcome=model.num_actions)
     invalid = jnp.zeros_like(root.prior_logits) if invalid_actions is None else invalid_actions
     invalid = jnp.pad(invalid, ((0, 0), (0, model.num_outcomes)), constant_values=1)
     key = varying(rng_key, like=(params, vars(planner), max_depth))
     plan = _plan(planner, engine, key, model.root, invalid)
-    output = mctx_results.puct_output(plan, root, invalid_actions, dirichlet_fraction)
+    output = results.puct_output(plan, root, invalid_actions, dirichlet_fraction)
     return output.replace(
         action_weights=output.action_weights[:, : model.num_actions],
         search_tree=model.without_outcomes(output.search_tree),
@@ -160,13 +158,13 @@ def stochastic_muzero_policy(
 def _plan(
     planner: Planner, engine: Engine, key: Array, root: mctx.RootFnOutput, invalid: Array | None
 ) -> Plan:
-    """Runs the planner. `jax_debug_infs` watches the model, but not the engine's own infinities."""
+    """Runs the planner. `jax_debug_infs` watches the model, but not the engine's infinities."""
     debug_infs = jax.debug_infs.value
 
     def step(*inputs: Any) -> tuple[mctx.RecurrentFnOutput, Any]:
         with jax.debug_infs(debug_infs):
             output, embedding = engine.step(*inputs)
-        return mctx_arguments.recurrent_output(output), embedding
+        return arguments.recurrent_output(output), embedding
 
     legal = (
         jnp.ones(root.prior_logits.shape, bool) if invalid is None else jnp.asarray(invalid) == 0

@@ -6,7 +6,7 @@ from jax import Array, lax
 
 from muzero.search.tree import NEW, ROOT, Node, Tree, fresh_node
 
-_FRONTIER = (
+_OF_CHILDREN = (
     "num_children",
     "last_tie_key",
     "last_logit",
@@ -18,10 +18,18 @@ _VISIT_BITS = 25
 
 
 def recycle(tree: Tree, root: Array, most_nodes: int) -> tuple[Tree, Array]:
-    """One tree, without the batch axis, cut down to `most_nodes` under `root`; and its size.
+    """Cuts one tree down to the most visited branches under one node.
 
-    The least visited nodes lose all their children, but keep their own visits and values, and can
-    grow again. Nodes stay in order, so the new root is first and the free places are last.
+    The least visited nodes lose all their children, but keep their visits and values, and can grow
+    again. Nodes stay in order, so the new root is first and the free places are last.
+
+    Args:
+        tree: one tree, without the batch axis.
+        root: the node that becomes the root.
+        most_nodes: how many nodes may stay.
+
+    Returns:
+        The tree, and its number of nodes.
     """
     nodes, size = tree.nodes, len(tree.records)
     everyone = jnp.arange(size, dtype=jnp.int32)
@@ -38,7 +46,7 @@ def recycle(tree: Tree, root: Array, most_nodes: int) -> tuple[Tree, Array]:
     nodes = nodes._replace(
         parent=jnp.where(everyone == root, NEW, new_index[parent]),
         depth=nodes.depth - nodes.depth[root],
-        **{k: jnp.where(branches, getattr(nodes, k), getattr(unused, k)) for k in _FRONTIER},
+        **{k: jnp.where(branches, getattr(nodes, k), getattr(unused, k)) for k in _OF_CHILDREN},
     )
     is_used, logits = everyone < count, tree.logits[root]
     serials = everyone.astype(jnp.uint32) if tree.serials is None else tree.serials
@@ -56,7 +64,7 @@ def recycle(tree: Tree, root: Array, most_nodes: int) -> tuple[Tree, Array]:
 
 
 def _most_visits_cut(nodes: Node, is_below: Array, most_nodes: int) -> Array:
-    """The lowest count such that the children of nodes with more visits fit. Found bit by bit."""
+    """Finds, bit by bit, the lowest count such that the children of nodes above it fit."""
 
     def try_bit(i: Array, cut: Array) -> Array:
         higher = cut + (1 << (_VISIT_BITS - 1 - i)).astype(jnp.int32)

@@ -13,7 +13,15 @@ class Vote(NamedTuple):
 
 
 def vote(answers: Iterable[Hashable], weights: Iterable[float] | None = None) -> Vote:
-    """None abstains, and is the answer if all do. Of equals, the one given first wins."""
+    """Finds the answer with the most votes.
+
+    Args:
+        answers: one for each voter. None abstains.
+        weights: one for each answer. By default each counts once.
+
+    Returns:
+        The winner and its share. Of equals, the first given wins. If all abstain, it is None.
+    """
     answers = list(answers)
     weights = [1.0] * len(answers) if weights is None else list(weights)
     if len(weights) != len(answers) or not all(weight >= 0 for weight in weights):

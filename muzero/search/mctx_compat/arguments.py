@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import mctx
 
 from muzero.search.edges import Edges, Score
-from muzero.search.forms import FORMS, Form, choose_form
-from muzero.search.forms.mirrored import Mirrored
+from muzero.search.engine.forms import FORMS, Form, choose_form
+from muzero.search.mctx_compat.mirrored import Mirrored
 from muzero.search.qtransforms import (
     AlreadyTransformed,
     CompletedQ,
@@ -103,7 +103,7 @@ def form(
 
 
 def _any_by_action(*settings: Any) -> bool:
-    """mctx broadcasts an array against a node's actions, which only `Mirrored` lays out."""
+    """Whether any setting is an array, which mctx broadcasts against a node's actions."""
     return any(jnp.ndim(setting) for setting in settings)
 
 

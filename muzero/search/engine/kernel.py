@@ -9,14 +9,18 @@ from jax.experimental.xla_metadata import set_xla_metadata
 
 
 def as_one_kernel(function: Callable[..., Any], updates: int = 0) -> Callable[..., Any]:
-    """Has XLA compile `function` whole. All its arguments and results have the batch axis first.
+    """Has XLA compile a function whole.
 
-    XLA's CPU runtime otherwise dispatches each operation of a loop by itself. The two attributes
-    are those with which it marks small loops of its own accord; they change speed, not results.
+    XLA's CPU runtime otherwise dispatches each operation of a loop separately. The function gets
+    the two attributes with which XLA itself marks small loops. They change speed, not results.
 
     Args:
-        function: made of scalar operations and loops. XLA compiles no scatter or sort this way.
+        function: made of scalar operations and loops, with no scatter or sort. All its arguments
+            and results have the batch axis first.
         updates: how many of the first arguments the function updates in place.
+
+    Returns:
+        A function with the same arguments and results.
     """
 
     @jax.jit

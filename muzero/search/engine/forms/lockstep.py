@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from muzero.search.forms.base import (
+from muzero.search.engine.expansion import Expansion
+from muzero.search.engine.forms.base import (
     Form,
     Leaf,
     attach,
@@ -16,7 +17,6 @@ from muzero.search.forms.base import (
     stacked_root_choice,
     walk_down,
 )
-from muzero.search.growth import Growth
 from muzero.search.rules import Rule
 from muzero.search.tree import IDLE, ROOT, Tree, put, widen
 
@@ -30,8 +30,8 @@ class Lockstep(Form):
 
         return map_roots(descend_one, tree, rule, first)
 
-    def back_up(self, tree: Tree, growth: Growth, trail: Any) -> Tree:
-        tree, index = attach(tree, growth), growth.node
+    def back_up(self, tree: Tree, expansion: Expansion, trail: Any) -> Tree:
+        tree, index = attach(tree, expansion), expansion.node
 
         def with_bounds(tree: Tree, q: Array, counts: Array) -> Tree:
             low, high = jnp.where(counts, q, jnp.inf), jnp.where(counts, q, -jnp.inf)
@@ -49,7 +49,7 @@ class Lockstep(Form):
 
         runs = index >= 0
         leaf_q = tree.node(jnp.maximum(index, ROOT)).q
-        path = with_bounds(tree, leaf_q, runs), growth.parent, jnp.where(runs, leaf_q, 0.0)
+        path = with_bounds(tree, leaf_q, runs), expansion.parent, jnp.where(runs, leaf_q, 0.0)
         tree, _, value = lax.while_loop(lambda path: (path[1] > ROOT).any(), step, path)
         root_index = jnp.full_like(index[:, :1], ROOT)
         count = runs.sum(-1, keepdims=True, dtype=jnp.float32)

@@ -1,4 +1,4 @@
-"""mctx's two recurrent functions as one step of our engine, and its trees without the outcomes."""
+"""Stochastic MuZero's two recurrent functions, joined into one step of the engine."""
 
 import functools
 from collections.abc import Callable
@@ -14,6 +14,8 @@ from muzero.search.variants.chance import actions_or_outcomes, with_no_outcomes
 
 
 class Afterstates:
+    """A model whose nodes have A + C edges: first the A actions, then the C chance outcomes."""
+
     def __init__(
         self,
         decide: Callable[..., Any],
@@ -40,6 +42,7 @@ class Afterstates:
         )
 
     def step(self, key: Array, edge: Array, parent: StochasticRecurrentState) -> tuple[Any, Any]:
+        """Applies an action or an outcome to each parent, according to the parent's kind."""
         decides, num_actions = parent.is_decision_node, self.num_actions
         action, outcome = jnp.where(decides, edge, 0), jnp.where(decides, 0, edge - num_actions)
         decide = functools.partial(
@@ -59,6 +62,7 @@ class Afterstates:
         return output, _embedding(state, afterstate, ~decides)
 
     def without_outcomes(self, tree: mctx.Tree) -> mctx.Tree:
+        """Cuts the outcomes from the tree's arrays of edges, as mctx does."""
         by_edge = [name for name in tree if name.startswith("children_")] + ["root_invalid_actions"]
         return tree.replace(**{name: tree[name][..., : self.num_actions] for name in by_edge})
 
@@ -70,12 +74,12 @@ class Afterstates:
         return jnp.pad(setting, widths, mode="edge")
 
     def at_decisions(self, qtransform: Callable[..., Array]) -> Callable[..., Array]:
-        """A user's transform sees only the actions."""
+        """Wraps a user's Q transform so that it sees only the actions."""
         padding = 0, self.num_outcomes
         return lambda tree, node: jnp.pad(qtransform(self.without_outcomes(tree), node), padding)
 
     def _if_needed(self, needs: Array, function: Callable[[], Any]) -> Any:
-        """A lone root needs one of the two functions. A batch nearly always needs both."""
+        """Skips `function` if a lone root does not need it. A batch nearly always needs both."""
         if not (self._may_branch and needs.shape == (1,) and isinstance(needs, jax.core.Tracer)):
             return function()
         return lax.cond(

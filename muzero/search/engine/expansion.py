@@ -1,4 +1,4 @@
-"""What a simulation writes into the tree. The arithmetic suits scalars and arrays alike."""
+"""An expansion: what a simulation writes into the tree. Its arithmetic suits arrays and scalars."""
 
 from typing import NamedTuple
 
@@ -6,24 +6,25 @@ import jax.numpy as jnp
 from jax import Array
 from mctx import RecurrentFnOutput
 
-from muzero.search.frontier import Opening
+from muzero.search.engine.next_action import NextAction
 from muzero.search.tree import ROOT, Node
 
 
-class Growth(NamedTuple):
-    """W evaluated leaves in each tree. All fields are `[B, W]`, or scalars for one of them."""
+class Expansion(NamedTuple):
+    """An expansion adds W leaves to each tree. Its fields are `[B, W]`, or one leaf's scalars."""
 
     parent: Array
     node: Array  # The leaf's index, or IDLE.
     is_new: Array  # False for a finished game or a leaf at the depth limit, and for IDLE.
     action: Array
-    opening: Opening
+    next_action: NextAction
     root_prior: Array  # Of `action`, in case the parent is the root.
     reward: Array
     discount: Array
     value: Array
 
-    def evaluated(self, output: RecurrentFnOutput) -> "Growth":
+    def evaluated(self, output: RecurrentFnOutput) -> "Expansion":
+        """Returns the expansion with the model's reward, discount and value."""
         return self._replace(
             reward=output.reward.astype(jnp.float32),
             discount=output.discount.astype(jnp.float32),
@@ -31,30 +32,31 @@ class Growth(NamedTuple):
         )
 
     def slot(self, parent: Node) -> Array:
-        """Where in the parent's list of children the leaf goes, given the grown parent."""
-        return parent.num_children - 1 if self.opening.slot is None else self.opening.slot
+        """Returns the leaf's place in the list of children of its `expanded_parent`."""
+        return parent.num_children - 1 if self.next_action.slot is None else self.next_action.slot
 
-    def grown_parent(self, parent: Node) -> Node:
-        opening = self.opening
+    def expanded_parent(self, parent: Node) -> Node:
+        """Returns the parent's record once the leaf has joined it."""
+        next_action = self.next_action
         grown = parent._replace(
             num_children=parent.num_children + 1
-            if opening.num_children is None
-            else opening.num_children,
-            last_tie_key=opening.tie_key,
-            last_logit=opening.logit,
-            next_logit=opening.next_logit,
+            if next_action.num_children is None
+            else next_action.num_children,
+            last_tie_key=next_action.tie_key,
+            last_logit=next_action.logit,
+            next_logit=next_action.next_logit,
             next_prior=self._prior(parent) * self._next_ratio,
-            unvisited_weight=opening.unvisited_weight,
+            unvisited_weight=next_action.unvisited_weight,
         )
         return self._if_new(grown, parent)
 
     def leaf(self, parent: Node, before: Node) -> Node:
-        """The leaf's record, from its parent before it grew and what its own place held."""
+        """Returns the leaf's record, from its unexpanded parent and the record `before` it."""
         attached = before._replace(
             parent=self.parent,
             action=self.action,
             depth=parent.depth + 1,
-            logit=self.opening.logit,
+            logit=self.next_action.logit,
             prior=self._prior(parent),
         )
         return self._if_new(attached, before)._replace(
@@ -68,12 +70,12 @@ class Growth(NamedTuple):
     @property
     def _next_ratio(self) -> Array:
         # Both logits are -inf at a node with no action left to try.
-        logit = jnp.maximum(self.opening.logit, jnp.finfo(jnp.float32).min)
-        return jnp.exp(self.opening.next_logit - logit)
+        logit = jnp.maximum(self.next_action.logit, jnp.finfo(jnp.float32).min)
+        return jnp.exp(self.next_action.next_logit - logit)
 
     def _prior(self, parent: Node) -> Array:
-        """The softmax is never taken whole: each prior follows from the one before it."""
-        of_first_child = 1 / (1 + self._next_ratio * self.opening.unvisited_weight)
+        """Derives the leaf's prior from its elder sibling's, so no softmax is taken whole."""
+        of_first_child = 1 / (1 + self._next_ratio * self.next_action.unvisited_weight)
         prior = jnp.where(parent.num_children == 0, of_first_child, parent.next_prior)
         return jnp.where(self.parent == ROOT, self.root_prior, prior)
 

@@ -1,4 +1,4 @@
-"""The form for a user's own Q transform, which may read anything in an `mctx.Tree`.
+"""The form for a user's Q transform, which may read anything in an `mctx.Tree`.
 
 Such a transform can score unvisited actions differently from one another, so selection looks at
 every action, and dense copies of the edge statistics are kept up to date along each path.
@@ -14,20 +14,28 @@ import mctx
 from jax import Array, lax
 
 from muzero.search.edges import Score, StackedEdges
-from muzero.search.forms.base import Form, Leaf, map_roots
-from muzero.search.frontier import tie_keys
-from muzero.search.growth import Growth
-from muzero.search.mctx_tree import as_mctx_tree, dense_edges, edge_fields, edges_at, prior_logits
+from muzero.search.engine.expansion import Expansion
+from muzero.search.engine.forms.base import Form, Leaf, map_roots
+from muzero.search.engine.next_action import tie_keys
+from muzero.search.engine.varying import varying
+from muzero.search.mctx_compat.dense_tree import (
+    as_mctx_tree,
+    dense_edges,
+    edge_fields,
+    edges_at,
+    prior_logits,
+)
 from muzero.search.rules import Rule
 from muzero.search.tree import ROOT, Node, Tree, put, take
-from muzero.search.varying import varying
 
 
 @dataclass(frozen=True)
 class Mirrored(Form):
+    """This form keeps an `mctx.Tree` beside the engine's, and calls `qtransform` on it."""
+
     qtransform: Callable[[mctx.Tree, Array], Array]
     statistics: Form
-    """Backs up our own nodes. It must not depend on its own descent."""
+    """The form that backs up the engine's nodes. Its backup must need no trail."""
 
     def prepare(self, tree: Tree) -> Tree:
         return tree._replace(mirror=(dense_edges(tree), prior_logits(tree)))
@@ -55,9 +63,9 @@ class Mirrored(Form):
 
         return map_roots(descend_one, tree, rule)
 
-    def back_up(self, tree: Tree, growth: Growth, trail: Any) -> Tree:
+    def back_up(self, tree: Tree, expansion: Expansion, trail: Any) -> Tree:
         edges, logits = tree.mirror
-        tree = self.statistics.back_up(tree._replace(mirror=None), growth, trail)
+        tree = self.statistics.back_up(tree._replace(mirror=None), expansion, trail)
 
         def copy_edge(edges: dict[str, Array], at: Array) -> tuple[dict[str, Array], Array]:
             node = tree.node(at)
@@ -68,12 +76,12 @@ class Mirrored(Form):
             return edges, jnp.maximum(node.parent, ROOT)
 
         # Above the leaf, only visits and values have changed.
-        edges, parent = copy_edge(edges, growth.node)
+        edges, parent = copy_edge(edges, expansion.node)
         changing = {name: edges[name] for name in ("children_visits", "children_values")}
         changing, _ = lax.while_loop(
             lambda path: (path[1] > ROOT).any(), lambda path: copy_edge(*path), (changing, parent)
         )
-        logits = put(logits, take(tree.logits, growth.node), growth.node)
+        logits = put(logits, take(tree.logits, expansion.node), expansion.node)
         return tree._replace(mirror=(edges | changing, logits))
 
     def _edges(self, tree: Tree, index: Array) -> StackedEdges:

@@ -1,4 +1,4 @@
-"""Our tree in mctx's dense layout. Under `jit` it costs nothing unless it is read."""
+"""The engine's tree in mctx's dense layout. Under `jit` it costs nothing unless it is read."""
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +10,7 @@ from muzero.search.tree import NEW, ROOT, Node, Tree, fresh_node, put
 
 
 def edge_fields(nodes: Node, index: Array) -> dict[str, Array]:
-    """What mctx's `[B, N, A]` arrays hold about the edges that lead to `nodes`."""
+    """Returns what mctx's `[B, N, A]` arrays hold about the edges that lead to `nodes`."""
     return dict(
         children_index=index,
         children_visits=nodes.visits.astype(jnp.int32),
@@ -22,7 +22,7 @@ def edge_fields(nodes: Node, index: Array) -> dict[str, Array]:
 
 @jax.jit
 def dense_edges(tree: Tree) -> dict[str, Array]:
-    """`edge_fields` of the whole tree, each `[B, N, A]`."""
+    """Spreads the `edge_fields` of the whole tree into arrays `[B, N, A]`."""
     nodes = tree.nodes
     index = jnp.broadcast_to(jnp.arange(nodes.parent.shape[1], dtype=jnp.int32), nodes.parent.shape)
 
@@ -34,7 +34,7 @@ def dense_edges(tree: Tree) -> dict[str, Array]:
 
 
 def as_mctx_tree(tree: Tree, edges: dict[str, Array], logits: Array) -> mctx.Tree:
-    """An `mctx.Tree` from our nodes, their `dense_edges` and their `prior_logits`."""
+    """Builds an `mctx.Tree` from the engine's nodes, `dense_edges` and `prior_logits`."""
     nodes = tree.nodes
     gumbel = tree.root_gumbel
     return mctx.Tree(
@@ -52,12 +52,12 @@ def as_mctx_tree(tree: Tree, edges: dict[str, Array], logits: Array) -> mctx.Tre
 
 
 def prior_logits(tree: Tree) -> Array:
-    """`[B, N, A]` the logits, with the root's free of Gumbel noise."""
+    """Returns the logits `[B, N, A]`, with the root's free of Gumbel noise."""
     return tree.logits.at[:, ROOT].set(tree.root_logits)
 
 
 def edges_at(tree: mctx.Tree, index: Array | int) -> StackedEdges:
-    """The edges of one node of one mctx tree, by action."""
+    """Returns the edges of one node of one mctx tree, by action."""
     logit = tree.children_prior_logits[index]
     visits = tree.children_visits[index].astype(jnp.float32)
     edges = Edge(

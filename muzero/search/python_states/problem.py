@@ -22,7 +22,7 @@ class Entry:
 
 @dataclass
 class Problem:
-    """`StateSearch` explains each field."""
+    """A problem holds the user's functions and counts their calls. `StateSearch` has the fields."""
 
     propose: Callable[[list[Any]], Iterable[Iterable[Any]]]
     score: Callable[[list[Any]], Any]
@@ -33,6 +33,7 @@ class Problem:
     scored: int = 0
 
     def entries(self, states: list[Any]) -> list[Entry]:
+        """Scores states in one call, and checks the answer."""
         if not states:
             return []
         answer = self.score(states)
@@ -52,7 +53,7 @@ class Problem:
         return [Entry(state, score, bool(self.is_final(state))) for state, score in pairs]
 
     def fetch(self, wanted: Sequence[tuple[Entry, int]]) -> None:
-        """Asks, in one call, for each (entry, place) that is beyond the entry's proposals."""
+        """Calls `propose` once, on each entry that lacks a proposal at the place that is wanted."""
         asked = [e for e, place in wanted if place >= len(e.proposals) and not e.has_all_proposals]
         asked = asked if self.sampled else list(dict.fromkeys(asked))
         if not asked:

@@ -10,8 +10,8 @@ import mctx
 from jax import Array
 
 from muzero.search.engine import Engine
-from muzero.search.mctx_arguments import as_mctx_qtransform
-from muzero.search.mctx_tree import edges_at
+from muzero.search.mctx_compat.arguments import as_mctx_qtransform
+from muzero.search.mctx_compat.dense_tree import edges_at
 from muzero.search.planners import (
     GumbelPlanner,
     Plan,
@@ -25,6 +25,8 @@ from muzero.search.tree import ROOT
 
 @dataclass(frozen=True)
 class OnMctx:
+    """A planner that runs the settings of another on mctx."""
+
     planner: VisitPlanner | GumbelPlanner
 
     def __call__(self, engine: Engine, key: Array, root: mctx.RootFnOutput, legal: Array) -> Plan:

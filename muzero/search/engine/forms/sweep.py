@@ -10,7 +10,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from muzero.search.forms.base import (
+from muzero.search.engine.expansion import Expansion
+from muzero.search.engine.forms.base import (
     Form,
     Leaf,
     attach,
@@ -18,13 +19,15 @@ from muzero.search.forms.base import (
     stacked_choice,
     stacked_root_choice,
 )
-from muzero.search.growth import Growth
 from muzero.search.rules import Rule
 from muzero.search.tree import ROOT, Tree, take, widen
 
 
 class Trail(NamedTuple):
-    """From each node `[B, N]` the choices lead to `end`; G(node) = reward + discount·G(end)."""
+    """A trail follows the choices from each node `[B, N]` to their `end`.
+
+    Along it, G(node) = reward + discount·G(end).
+    """
 
     end: Array
     reward: Array
@@ -45,7 +48,7 @@ class Sweep(Form):
         if first is None:
             first = map_roots(stacked_root_choice, tree, rule)
 
-        # The root's own trail stops at once, which is the path of a simulation that ends there.
+        # The root's trail stops at once, which is the path of a simulation that ends there.
         goes_on = (choice >= 0) & (tree.nodes.depth + 1 < max_depth) & (everyone != ROOT)[None]
         end = jnp.where(goes_on, choice, everyone[None])
         chosen = tree.node(end)
@@ -63,8 +66,8 @@ class Sweep(Form):
         child = jnp.where(start == ROOT, first, take(choice, parent))
         return Leaf(parent, child, trail=(trail, start))
 
-    def back_up(self, tree: Tree, growth: Growth, trail: Any) -> Tree:
-        tree, index = attach(tree, growth), growth.node
+    def back_up(self, tree: Tree, expansion: Expansion, trail: Any) -> Tree:
+        tree, index = attach(tree, expansion), expansion.node
 
         trail, start = trail
         runs = index >= 0

@@ -18,12 +18,12 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from muzero.search.edges import Edge, LoopedEdges, edge_to
-from muzero.search.forms.base import Form, Leaf, split_settings, walk_down
-from muzero.search.growth import Growth
-from muzero.search.kernel import as_one_kernel
+from muzero.search.engine.expansion import Expansion
+from muzero.search.engine.forms.base import Form, Leaf, split_settings, walk_down
+from muzero.search.engine.kernel import as_one_kernel
+from muzero.search.engine.varying import varying
 from muzero.search.rules import Rule
 from muzero.search.tree import ROOT, Node, Tree, as_word, widen
-from muzero.search.varying import varying
 
 _VALUE_WORD = Node._fields.index("value")  # `visits` is the next word.
 
@@ -37,9 +37,9 @@ class Scalar(Form):
         )
         return Leaf(ends[..., 0], ends[..., 1])
 
-    def back_up(self, tree: Tree, growth: Growth, trail: Any) -> Tree:
+    def back_up(self, tree: Tree, expansion: Expansion, trail: Any) -> Tree:
         back_up = as_one_kernel(_back_up, updates=3)
-        records, children, q_bounds = back_up(tree.records, tree.children, tree.q_bounds, growth)
+        records, children, q_bounds = back_up(tree.records, tree.children, tree.q_bounds, expansion)
         return tree._replace(records=records, children=children, q_bounds=q_bounds)
 
 
@@ -53,7 +53,7 @@ def _descend(
     settings: list[Array],
     first: Array | None,
 ) -> Array:
-    """`[B, W, 2]` each simulation's last parent and child."""
+    """Returns each simulation's last parent and child, as `[B, W, 2]`."""
     batch, width = records.shape[0], 1 if first is None else first.shape[1]
 
     def edges_of(root: Array, index: Array) -> LoopedEdges:
@@ -87,31 +87,33 @@ def _descend(
 
 
 def _back_up(
-    records: Array, children: Array, q_bounds: Array, growths: Growth
+    records: Array, children: Array, q_bounds: Array, expansions: Expansion
 ) -> tuple[Array, Array, Array]:
     """Attaches each leaf and climbs from it to the root, with G ← r + d·G along each edge."""
 
-    def growth_at(root: Array, lane: Array) -> Growth:
-        return jax.tree.map(lambda field: _read(field, root, lane), growths)
+    def expansion_at(root: Array, lane: Array) -> Expansion:
+        return jax.tree.map(lambda field: _read(field, root, lane), expansions)
 
     def write_leaf(root: Array, lane: Array, records: Array) -> Array:
-        growth = growth_at(root, lane)
-        parent = _read_node(records, root, growth.parent)
+        expansion = expansion_at(root, lane)
+        parent = _read_node(records, root, expansion.parent)
         # The condition always holds, and orders the reads. IDLE is clamped to the root.
-        before = _read_node(records, root, lax.select(parent.depth >= 0, growth.node, lane))
-        record = jnp.where(growth.node >= 0, growth.leaf(parent, before).pack(), before.pack())
-        return _write(records, record, root, growth.node)
+        before = _read_node(records, root, lax.select(parent.depth >= 0, expansion.node, lane))
+        record = jnp.where(
+            expansion.node >= 0, expansion.leaf(parent, before).pack(), before.pack()
+        )
+        return _write(records, record, root, expansion.node)
 
-    def grow_parent(root: Array, lane: Array, records: Array) -> Array:
-        growth = growth_at(root, lane)
-        parent = growth.grown_parent(_read_node(records, root, growth.parent))
-        return _write(records, parent.pack(), root, growth.parent)
+    def write_parent(root: Array, lane: Array, records: Array) -> Array:
+        expansion = expansion_at(root, lane)
+        parent = expansion.expanded_parent(_read_node(records, root, expansion.parent))
+        return _write(records, parent.pack(), root, expansion.parent)
 
     def list_child(root: Array, lane: Array, children: Array) -> Array:
-        growth = growth_at(root, lane)
-        place = root, growth.parent, growth.slot(_read_node(records, root, growth.parent))
+        expansion = expansion_at(root, lane)
+        place = root, expansion.parent, expansion.slot(_read_node(records, root, expansion.parent))
         listed = _read(children, *place)
-        child = jnp.where(growth.is_new, growth.node.astype(listed.dtype), listed)
+        child = jnp.where(expansion.is_new, expansion.node.astype(listed.dtype), listed)
         return _write(children, child, *place)
 
     def climb(root: Array, lane: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -128,14 +130,14 @@ def _back_up(
             high = lax.select(has_edge, lax.max(high, node.q), high)
             return records, node.parent, node.reward + node.discount * value, low, high
 
-        leaf = _read_node(records, root, growth_at(root, lane).node)
+        leaf = _read_node(records, root, expansion_at(root, lane).node)
         low, high = (jnp.where(leaf.parent >= 0, leaf.q, end) for end in (jnp.inf, -jnp.inf))
         path = records, leaf.parent, leaf.q, low, high
         records, _, _, low, high = lax.while_loop(lambda path: path[1] >= 0, step, path)
         return records, _write(q_bounds, widen(_read(q_bounds, root), low, high), root)
 
-    shape = growths.node.shape
-    for write in (write_leaf, grow_parent):
+    shape = expansions.node.shape
+    for write in (write_leaf, write_parent):
         records = _for_each_simulation(write, shape, records)
     records, q_bounds = _for_each_simulation(climb, shape, (records, q_bounds))
     return records, _for_each_simulation(list_child, shape, children), q_bounds

@@ -1,4 +1,4 @@
-"""What a search by visits has found out about its root."""
+"""The summary of a search by visits: its policy and value at the root."""
 
 from typing import NamedTuple
 
@@ -6,22 +6,34 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from muzero.search.forms import Form
+from muzero.search.engine.forms import Form
 from muzero.search.rules import Rule
 from muzero.search.tree import ROOT, Tree
 from muzero.search.variants.base import variants_of
 from muzero.search.variants.solver import Solver
 
 
-class Conclusion(NamedTuple):
+class Summary(NamedTuple):
+    """A summary holds what a search has found out about each root."""
+
     policy: Array  # [B, A] the share of visits, among the moves that no proof rules out.
     best_mean: Array  # [B] the one of those moves with the highest Q.
     value: Array  # [B] for the player to move: the mean return, or the proven one.
     is_solved: Array  # [B]
 
 
-def conclude(form: Form, tree: Tree, rule: Rule, trees: int = 1) -> Conclusion:
-    """Pools each `trees` neighbours in the batch, which have searched the same root."""
+def summarise(form: Form, tree: Tree, rule: Rule, trees: int = 1) -> Summary:
+    """Summarises the roots, with the proofs of a `Solver` if the rule has one.
+
+    Args:
+        form: the one that grew the trees.
+        tree: the trees so far.
+        rule: the one that grew the trees.
+        trees: how many neighbours in the batch have searched the same root, and are pooled.
+
+    Returns:
+        One entry for each distinct root.
+    """
     root = jax.vmap(form.root_edges)(tree)
     roots = tree.batch_size // trees
     by_root = lambda array: array.reshape(roots, trees, *array.shape[1:])  # noqa: E731
@@ -46,4 +58,4 @@ def conclude(form: Form, tree: Tree, rule: Rule, trees: int = 1) -> Conclusion:
 
     means = jnp.where(visits > 0, q, jnp.finfo(jnp.float32).min)
     best_mean = jnp.where(weights > 0, means, -jnp.inf).argmax(-1).astype(jnp.int32)
-    return Conclusion(weights / weights.sum(-1, keepdims=True), best_mean, value, is_solved)
+    return Summary(weights / weights.sum(-1, keepdims=True), best_mean, value, is_solved)

@@ -14,20 +14,20 @@ from jax import Array
 from mctx import RecurrentFnOutput
 
 from muzero.compilation import use_compilation_cache
-from muzero.search.anytime import Anytime, check_fits_memory, check_max_nodes, root_visits
 from muzero.search.engine import Engine
-from muzero.search.forms import choose_form
-from muzero.search.forms.base import stacked_edges
-from muzero.search.parallel import Reservation, VirtualLoss, complete, reserve
-from muzero.search.problem import Problem
+from muzero.search.engine.anytime import Anytime, check_fits_memory, check_max_nodes, root_visits
+from muzero.search.engine.forms import choose_form
+from muzero.search.engine.forms.base import stacked_edges
+from muzero.search.engine.parallel import Reservation, VirtualLoss, complete, reserve
+from muzero.search.python_states.problem import Problem
+from muzero.search.python_states.voting import Vote, vote
 from muzero.search.rules import Rule, Uct
-from muzero.search.tree import IDLE, ROOT, Tree, plant, put, take
+from muzero.search.tree import IDLE, ROOT, Tree, init_tree, put, take
 from muzero.search.variants.base import notes_of
 from muzero.search.variants.scaling import Scaled
 from muzero.search.variants.solver import Solver
 from muzero.search.variants.widening import AdaptiveWidening, ProgressiveWidening
 from muzero.search.views import TreeView, view
-from muzero.search.voting import Vote, vote
 from muzero_envs.errors import InputError
 
 _WIDENING: dict[str | None, Callable[[Rule], Rule]] = {
@@ -68,7 +68,7 @@ class StateSearch(Anytime):
         sampled: whether `propose` is asked again once a state's proposals are used up, until it
             returns none. Otherwise its first answer is complete.
         widening: when a node gains a child. "progressive" allows √visits children; "adaptive"
-            adds one while the node's own score beats its children; None tries all first.
+            adds one while the node's score beats its children; None tries all first.
         c: the weight of exploration.
         batch: the most states in one call.
         max_children: of one state.
@@ -108,8 +108,8 @@ class StateSearch(Anytime):
         self.best = Scored(root, first.score) if first.is_final else None
         """The best final state so far."""
         arguments = self._rule, max_nodes - 1, max_children, first.score
-        check_fits_memory(_plant.eval_shape(*arguments))
-        super().__init__(_plant(*arguments), batch)
+        check_fits_memory(_init_tree.eval_shape(*arguments))
+        super().__init__(_init_tree(*arguments), batch)
         for _ in range(2):  # Compiles now and not under a deadline, and then takes the time.
             self._recycle()
         self._grow(self._size - 1, 0)
@@ -122,6 +122,7 @@ class StateSearch(Anytime):
 
     @property
     def scored(self) -> int:
+        """How many states `score` has been given."""
         return self._problem.scored
 
     @property
@@ -139,7 +140,7 @@ class StateSearch(Anytime):
 
     @property
     def tree(self) -> TreeView:
-        """A copy, with each state's `str` as its label."""
+        """A copy of the tree, with each state's `str` as its label."""
         tree = view(self._tree)
         labels = [
             "(dead end)" if number == _DEAD_END else str(self._entries[number].state)
@@ -148,7 +149,15 @@ class StateSearch(Anytime):
         return dataclasses.replace(tree, labels=labels)
 
     def vote(self, answer: Callable[[Any], Hashable], weighted: bool = False) -> Vote:
-        """Self-consistency: each of `finals` votes for its `answer`, once or by its score."""
+        """Lets the final states vote, which is self-consistency.
+
+        Args:
+            answer: from a final state to its answer, or to None to abstain.
+            weighted: whether a state's vote counts by its score.
+
+        Returns:
+            The winner and its share of the votes.
+        """
         finals = self.finals
         weights = [final.score for final in finals] if weighted else None
         return vote([answer(final.state) for final in finals], weights)
@@ -218,10 +227,10 @@ def _engine(tree: Tree) -> Engine:
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))
-def _plant(rule: Solver, room: int, max_children: int, score: float) -> Tree:
+def _init_tree(rule: Solver, room: int, max_children: int, score: float) -> Tree:
     logits, value = jnp.zeros((1, max_children), jnp.float32), jnp.full(1, score, jnp.float32)
     notes = notes_of(VirtualLoss(rule))
-    tree = plant(value, jnp.zeros(1, jnp.int32), logits, logits == 0, room, notes=notes)
+    tree = init_tree(value, jnp.zeros(1, jnp.int32), logits, logits == 0, room, notes=notes)
     return tree._replace(q_bounds=jnp.tile(value, (1, 2)))
 
 
@@ -230,24 +239,26 @@ def _reserve(
     rule: Solver, width: int, tree: Tree, done: Array, count: Array
 ) -> tuple[Tree, Reservation, Any]:
     tree, reservation = reserve(_engine(tree), tree, rule, done, width, count)
-    growth = reservation.growth
-    parents = take(tree.embeddings, growth.parent)
-    return tree, reservation, (parents[0], growth.action[0], growth.is_new[0])
+    expansion = reservation.expansion
+    parents = take(tree.embeddings, expansion.parent)
+    return tree, reservation, (parents[0], expansion.action[0], expansion.is_new[0])
 
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
 def _complete(
     rule: Solver, tree: Tree, done: Array, reservation: Reservation, leaves: _Leaves
 ) -> tuple[Tree, Any]:
-    growth = reservation.growth
+    expansion = reservation.expansion
 
     def rule_out(tree: Tree, field: str, index: Array, where: Array) -> Tree:
         nodes = tree.node(jnp.maximum(index, ROOT))._replace(**{field: jnp.float32(-jnp.inf)})
         return tree._replace(records=put(tree.records, nodes.pack(), jnp.where(where, index, IDLE)))
 
-    tree = rule_out(tree, "logit", growth.node, leaves.is_void)
-    tree = rule_out(tree, "next_logit", growth.parent, leaves.is_last)
-    score = jnp.where(growth.is_new, leaves.score, tree.node(jnp.maximum(growth.node, ROOT)).reward)
+    tree = rule_out(tree, "logit", expansion.node, leaves.is_void)
+    tree = rule_out(tree, "next_logit", expansion.parent, leaves.is_last)
+    score = jnp.where(
+        expansion.is_new, leaves.score, tree.node(jnp.maximum(expansion.node, ROOT)).reward
+    )
     output = RecurrentFnOutput(
         reward=jnp.where(leaves.is_final, score, 0.0),
         discount=jnp.where(leaves.is_final, 0.0, 1.0),

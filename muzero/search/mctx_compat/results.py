@@ -13,7 +13,7 @@ import mctx
 from jax import Array
 from jax.typing import DTypeLike
 
-from muzero.search.mctx_tree import as_mctx_tree, dense_edges
+from muzero.search.mctx_compat.dense_tree import as_mctx_tree, dense_edges
 from muzero.search.planners import Plan
 from muzero.search.qtransforms import Number
 from muzero.search.tree import ROOT, Tree
@@ -87,7 +87,7 @@ def _search_tree(
     lowest = jnp.finfo(logit_type).min
     is_lowest = tree.root_logits <= max(float(lowest), float(jnp.finfo(jnp.float32).min))
     root_logits = jnp.where(is_lowest, 0.0, tree.root_logits).astype(logit_type)
-    with jax.debug_infs(False):  # The engine's own arrays hold infinities.
+    with jax.debug_infs(False):  # The engine's arrays hold infinities.
         logits = tree.logits.astype(logit_type)
         logits = logits.at[:, ROOT].set(jnp.where(is_lowest, lowest, root_logits))
         dense = as_mctx_tree(tree, dense_edges(tree), logits)

@@ -1,7 +1,7 @@
-"""Loops whose carries work under `shard_map`.
+"""Loop carries that work under `shard_map`.
 
-There a loop's carry must keep its type, and the type says whether the value differs between
-devices. A carry that starts as a constant has to be marked as varying first.
+A loop's carry must keep its type, and under `shard_map` the type says whether the value differs
+between devices. A carry that starts as a constant has to be marked as varying first.
 """
 
 from typing import Any, TypeVar

@@ -10,30 +10,32 @@ import numpy as np
 from jax import Array, lax
 
 from muzero.search.edges import Edge, StackedEdges, edge_to, unvisited_edge
-from muzero.search.growth import Growth
+from muzero.search.engine.expansion import Expansion
+from muzero.search.engine.varying import varying
 from muzero.search.rules import Rule
 from muzero.search.tree import IDLE, NEW, ROOT, Node, Tree, put
-from muzero.search.varying import varying
 
 T = TypeVar("T")
 
 
 class Leaf(NamedTuple):
-    """Where W simulations ended: on the edge from `parent` to `child`, both `[B, W]`."""
+    """The last edges of W simulations, each from `parent` to `child`, both `[B, W]`."""
 
     parent: Array
     child: Array  # NEW, IDLE, or an existing node that may not be expanded.
     action: Array | None = None  # None means the parent's best unvisited action.
-    trail: Any = None  # What the form keeps for its own backup.
+    trail: Any = None  # What the form keeps for its backup.
 
 
 class Form(ABC):
+    """A form is a way to descend and to back up that suits one kind of hardware."""
+
     def prepare(self, tree: Tree) -> Tree:
         """Adds to a new tree whatever else this form keeps."""
         return tree
 
     def root_edges(self, tree: Tree) -> StackedEdges:
-        """The root's edges in one tree, by action."""
+        """Returns the root's edges in one tree, by action."""
         return edges_by_action(tree, ROOT, tree.root_prior)
 
     @abstractmethod
@@ -46,33 +48,36 @@ class Form(ABC):
             first: `[B, W]` distinct children of the root to start through, or NEW or IDLE. If
                 None, W is 1 and the rule chooses.
             max_depth: the most edges on a path.
+
+        Returns:
+            The last edge of each simulation.
         """
 
     @abstractmethod
-    def back_up(self, tree: Tree, growth: Growth, trail: Any) -> Tree:
+    def back_up(self, tree: Tree, expansion: Expansion, trail: Any) -> Tree:
         """Writes the evaluated leaves, and adds their values to all their ancestors."""
 
 
-def attach(tree: Tree, growth: Growth, is_visit: bool = True) -> Tree:
+def attach(tree: Tree, expansion: Expansion, is_visit: bool = True) -> Tree:
     """Writes the leaves and their parents' records, for the whole batch at once."""
-    parent, before = tree.node(growth.parent), tree.node(jnp.maximum(growth.node, ROOT))
-    grown = jnp.where(growth.is_new, growth.parent, IDLE)
-    grown_parent = growth.grown_parent(parent)
-    leaf = growth.leaf(parent, before)
+    parent, before = tree.node(expansion.parent), tree.node(jnp.maximum(expansion.node, ROOT))
+    grown = jnp.where(expansion.is_new, expansion.parent, IDLE)
+    expanded_parent = expansion.expanded_parent(parent)
+    leaf = expansion.leaf(parent, before)
     records = [
-        grown_parent.pack(),
+        expanded_parent.pack(),
         (leaf if is_visit else leaf._replace(visits=before.visits)).pack(),
     ]
     return tree._replace(
-        records=put(tree.records, jnp.hstack(records), jnp.hstack([grown, growth.node])),
-        children=put(tree.children, growth.node, grown, growth.slot(grown_parent)),
+        records=put(tree.records, jnp.hstack(records), jnp.hstack([grown, expansion.node])),
+        children=put(tree.children, expansion.node, grown, expansion.slot(expanded_parent)),
     )
 
 
 def walk_down(
     choose: Callable[[Array], Array], first: Array, max_depth: Array | int
 ) -> tuple[Array, Array]:
-    """One simulation's last (parent, child), from the root's choice `first`."""
+    """Follows `choose` from the root's child `first`, and returns the last (parent, child)."""
 
     def continues(path: tuple[Array, Array, Array]) -> Array:
         _, child, depth = path
@@ -117,7 +122,7 @@ def map_roots(function: Callable[..., Any], tree: Tree, rule: Rule, *args: Any) 
 
 @jax.jit
 def stacked_edges(tree: Tree, index: Array | int) -> StackedEdges:
-    """The edges of one node of one tree, by slot. The first free slot is the unvisited edge."""
+    """Returns one node's edges by slot, in one tree. The first free slot is the unvisited edge."""
     node = Node.unpack(tree.records[index])
     child = tree.children[index].astype(jnp.int32)
     slot = jnp.arange(len(child), dtype=jnp.int32)
@@ -129,13 +134,13 @@ def stacked_edges(tree: Tree, index: Array | int) -> StackedEdges:
         weight=jnp.where(is_first_free, unvisited.weight, 0.0),
     )
     pairs = zip(edge_to(children, child), unvisited, strict=True)
-    edges = Edge(*(jnp.where(slot < node.num_children, own, other) for own, other in pairs))
+    edges = Edge(*(jnp.where(slot < node.num_children, visited, other) for visited, other in pairs))
     any_unvisited = node.num_children < tree.num_actions
     return StackedEdges(node, any_unvisited, tree.q_bounds, edges, slot, tree.notes)
 
 
 def edges_by_action(tree: Tree, index: Array | int, prior: Array) -> StackedEdges:
-    """The edges of one node of one tree, one for each action, given the node's `prior` `[A]`."""
+    """Returns one node's edges by action, in one tree, given the node's `prior` `[A]`."""
     by_slot = stacked_edges(tree, index)
     action = Node.unpack(tree.records[by_slot.edges.child]).action
     action = jnp.where(by_slot.edges.visited, action, tree.num_actions)
@@ -149,12 +154,12 @@ def edges_by_action(tree: Tree, index: Array | int, prior: Array) -> StackedEdge
 
 
 def stacked_choice(tree: Tree, rule: Rule, index: Array) -> Array:
-    """The child that the rule picks at a node below the root of one tree."""
+    """Returns the child that the rule picks at a node below the root of one tree."""
     edges = stacked_edges(tree, index)
     return edges.best(rule.below_root(edges))
 
 
 def stacked_root_choice(tree: Tree, rule: Rule) -> Array:
-    """`[1]` the child that the rule picks at the root of one tree."""
+    """Returns the child `[1]` that the rule picks at the root of one tree."""
     edges = stacked_edges(tree, ROOT)
     return edges.best(rule.at_root(edges))[None]

@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array
 
 from muzero.memory import bytes_of, device_memory, host_memory
-from muzero.search.recycling import recycle
+from muzero.search.engine.recycling import recycle
 from muzero.search.tree import ROOT, Node, Tree
 from muzero_envs.errors import InputError
 
@@ -23,14 +23,14 @@ _LONGEST_CALL_SECONDS = 0.1  # So that Ctrl-C is heard.
 
 
 class Anytime(ABC):
-    """Trees of one root, within `max_nodes` each. When they are full, half is recycled."""
+    """An anytime search grows trees of one root. When they are full, it recycles half of each."""
 
     is_solved = False
     """Whether the root's value is proven. `run` then does nothing."""
     _most_rounds = MOST_VISITS  # In one call of `_grow`.
 
     def __init__(self, tree: Tree, width: int):
-        """`width` simulations run together in each tree."""
+        """Starts from `tree`. In each round, `width` simulations run together in each tree."""
         self._tree, self._width = tree, width
         self._size = 1  # The places in use, in the fullest tree.
         self._visits = 0
@@ -55,7 +55,10 @@ class Anytime(ABC):
         Args:
             simulations: how many more, shared between the trees.
             seconds: a deadline. At least one round of simulations is run.
-            until: asked before each round.
+            until: asked before each round. The search stops when it returns True.
+
+        Returns:
+            This search, so that calls can be chained.
         """
         _check_limits(simulations, seconds, until)
         deadline = time.perf_counter() + (math.inf if seconds is None else seconds)
@@ -71,10 +74,10 @@ class Anytime(ABC):
             # Half of what is left, so that a slower stretch still ends in time.
             rounds = 1 if until else min(left / 2, _LONGEST_CALL_SECONDS) // self._round_seconds
             rounds = min(int(max(rounds, 1)), self._room(), self._most_rounds)
-            self._timed_growth(min(rounds * self._width, goal - self._visits))
+            self._grow_and_time(min(rounds * self._width, goal - self._visits))
         return self
 
-    def _timed_growth(self, count: int) -> None:
+    def _grow_and_time(self, count: int) -> None:
         started, rounds = time.perf_counter(), -(-count // self._width)
         # The places are taken first, so that Ctrl-C can waste some but never have them used twice.
         done, self._size = self._size - 1, self._size + rounds * self._width
@@ -82,7 +85,7 @@ class Anytime(ABC):
         self._round_seconds = (time.perf_counter() - started) / rounds
 
     def _room(self) -> int:
-        """In rounds."""
+        """Returns how many more rounds fit in the trees."""
         return (self._tree.records.shape[1] - self._size) // self._width
 
     def _recycle(self, action: int | None = None) -> None:
@@ -94,13 +97,14 @@ class Anytime(ABC):
 
 
 def check_max_nodes(max_nodes: int, num_actions: int, width: int) -> None:
+    """Raises `InputError` if half of `max_nodes` could not hold a root's children and a round."""
     least = 2 * (num_actions + width + 1)
     if not (isinstance(max_nodes, int | np.integer) and least <= max_nodes <= MOST_NODES):
         raise InputError(f"max_nodes must be a whole number from {least:,} to {MOST_NODES:,}.")
 
 
 def check_fits_memory(shapes: Tree) -> None:
-    """Recycling holds a tree twice."""
+    """Raises `InputError` unless the tree fits in memory twice, as recycling needs."""
     needed, memory = 2 * bytes_of(shapes), device_memory() or host_memory()
     if needed > memory:
         raise InputError(
@@ -110,7 +114,7 @@ def check_fits_memory(shapes: Tree) -> None:
 
 
 def root_visits(tree: Tree) -> Array:
-    """Of the first tree, without the root's own evaluation."""
+    """Returns the visits to the root's children in the first tree."""
     return Node.unpack(tree.records[0, ROOT]).visits - 1
 
 

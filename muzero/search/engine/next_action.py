@@ -1,7 +1,7 @@
-"""Which action a node tries next: the unvisited one with the highest logit.
+"""The next action that a node tries: the unvisited one with the highest logit.
 
-The pair (logit, tie key) orders a node's actions strictly, so the pair of the child added last
-tells visited from unvisited actions, and no mask is stored.
+The pair (logit, tie key) orders a node's actions strictly. The pair of the child added last
+therefore separates visited from unvisited actions, and no mask is stored.
 """
 
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from muzero.search import noise
 from muzero.search.tree import ROOT, Tree, take
 
 
-class Opening(NamedTuple):
+class NextAction(NamedTuple):
     """The actions that W simulations are about to try. All fields are `[B, W]`."""
 
     tie_key: Array
@@ -27,9 +27,16 @@ class Opening(NamedTuple):
 
 
 def tie_keys(salt: Array | None, node_index: Array, num_actions: int) -> Array:
-    """Distinct non-negative keys `[..., A]`, with the action in their low bits.
+    """Orders a node's actions for breaking ties between equal logits.
 
-    With a salt the high bits are a hash, which gives each node its own random order.
+    Args:
+        salt: uint32 that gives each node a different random order. With None, lower actions come
+            first.
+        node_index: `[...]` the nodes.
+        num_actions: A.
+
+    Returns:
+        Distinct non-negative keys `[..., A]`, with the action in their low bits.
     """
     actions = jnp.arange(num_actions, dtype=jnp.uint32)
     actions = lax.expand_dims(actions, range(jnp.ndim(node_index)))
@@ -42,14 +49,14 @@ def tie_keys(salt: Array | None, node_index: Array, num_actions: int) -> Array:
 
 
 def action_bits(num_actions: int) -> Array | int:
-    """The mask that takes the action out of a tie key."""
+    """Returns the mask that takes the action out of a tie key."""
     if jax.export.is_symbolic_dim(num_actions):
         return (1 << (32 - lax.clz(jnp.asarray(num_actions - 1, jnp.int32)))) - 1
     return (1 << (num_actions - 1).bit_length()) - 1
 
 
-def open_next(tree: Tree, index: Array) -> Opening:
-    """Opens the best unvisited action of each of the distinct nodes at `index` `[B, W]`."""
+def best_unvisited(tree: Tree, index: Array) -> NextAction:
+    """Picks the best unvisited action of each of the distinct nodes at `index` `[B, W]`."""
     parent = tree.node(index)
     logits = take(tree.logits, index)
     salt = None if tree.tie_salt is None else tree.tie_salt[:, None]
@@ -70,14 +77,14 @@ def open_next(tree: Tree, index: Array) -> Opening:
     next_logit = remaining.max(-1)
     finite_next = jnp.maximum(next_logit, jnp.finfo(jnp.float32).min)
     weight = jnp.exp(remaining - finite_next[..., None]).sum(-1)
-    return Opening(key, logit, next_logit, weight)
+    return NextAction(key, logit, next_logit, weight)
 
 
-def open_root(tree: Tree, index: Array) -> Opening:
-    """Opens a childless root's best W actions at once. It will open no others."""
+def best_root_actions(tree: Tree, index: Array) -> NextAction:
+    """Picks a childless root's best W actions at once. That root will try no others."""
     logit, action = lax.top_k(tree.logits[:, ROOT], index.shape[1])
     num_children = (logit > -jnp.inf).sum(-1, keepdims=True, dtype=jnp.int32)
-    return Opening(
+    return NextAction(
         tie_key=action,
         logit=logit,
         next_logit=jnp.full_like(logit, -jnp.inf),

@@ -2,10 +2,10 @@
 
 import jax
 
-from muzero.search.forms.base import Form
-from muzero.search.forms.lockstep import Lockstep
-from muzero.search.forms.scalar import Scalar
-from muzero.search.forms.sweep import Sweep
+from muzero.search.engine.forms.base import Form
+from muzero.search.engine.forms.lockstep import Lockstep
+from muzero.search.engine.forms.scalar import Scalar
+from muzero.search.engine.forms.sweep import Sweep
 from muzero.search.tree import at_most
 
 FORMS: dict[str, Form] = {"scalar": Scalar(), "sweep": Sweep(), "lockstep": Lockstep()}
@@ -15,9 +15,16 @@ _MOST_SWEPT_SLOTS = 2**16
 
 
 def choose_form(name: str, num_simulations: int, num_actions: int, sweeps: bool = True) -> Form:
-    """The form called `name`; for "auto", the one meant for JAX's default backend.
+    """Chooses the form in which the engine runs.
 
-    Without `sweeps` it is one that can back up a leaf long after the descent that found it.
+    Args:
+        name: a key of `FORMS`, or "auto" for the form that suits JAX's default backend.
+        num_simulations: the size of the search.
+        num_actions: the edges of a node.
+        sweeps: False if leaves are backed up long after their descent, which a sweep cannot do.
+
+    Returns:
+        The form.
     """
     if name != "auto":
         return FORMS[name]

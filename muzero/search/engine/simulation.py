@@ -1,4 +1,4 @@
-"""The engine: select, expand, evaluate, back up."""
+"""One simulation: select, expand, evaluate, back up."""
 
 import math
 from collections.abc import Callable
@@ -11,15 +11,15 @@ import jax.numpy as jnp
 from jax import Array, lax
 from mctx import RecurrentFnOutput
 
-from muzero.search.forms import Form
-from muzero.search.forms.base import Leaf
-from muzero.search.frontier import Opening, action_bits, open_next
-from muzero.search.growth import Growth
+from muzero.search.engine.expansion import Expansion
+from muzero.search.engine.forms import Form
+from muzero.search.engine.forms.base import Leaf
+from muzero.search.engine.next_action import NextAction, action_bits, best_unvisited
+from muzero.search.engine.varying import varying
 from muzero.search.rules import Rule
 from muzero.search.tree import NEW, ROOT, Tree, put, take
 from muzero.search.variants.base import variants_of
 from muzero.search.variants.chance import Chance
-from muzero.search.varying import varying
 
 T = TypeVar("T")
 
@@ -29,7 +29,7 @@ Step = Callable[[Array, Array, Any], tuple[RecurrentFnOutput, Any]]
 
 @dataclass(frozen=True)
 class Engine:
-    """Grows trees in one model."""
+    """The engine grows a batch of trees in one model, by any rule."""
 
     step: Step
     form: Form
@@ -44,7 +44,17 @@ class Engine:
     def repeat(
         self, count: Array | int, body: Callable[[Array, Array, T], T], key: Array, tree: T
     ) -> T:
-        """Applies `body(i, model key, tree)` `count` times. `tree` may be any pytree."""
+        """Runs a loop of simulations, with a new key for the model in each turn.
+
+        Args:
+            count: the number of turns.
+            body: from (the turn's number, the model's key, the state) to the next state.
+            key: consumed.
+            tree: the first state: the trees, or any pytree that holds them.
+
+        Returns:
+            The last state.
+        """
 
         def keyed_body(i: Array, state: tuple[Array, T]) -> tuple[Array, T]:
             # Split as mctx does, so that a stochastic model sees the same keys under both.
@@ -60,7 +70,7 @@ class Engine:
         key: Array,
         done: Array | int,
         first: Array | None = None,
-        opener: Callable[[Tree, Array], Opening] = open_next,
+        choose_next: Callable[[Tree, Array], NextAction] = best_unvisited,
     ) -> Tree:
         """Runs W simulations in each tree, with one call of the model.
 
@@ -68,14 +78,18 @@ class Engine:
             tree: the trees so far.
             rule: scores the edges of a node.
             key: for the model.
-            done: how many simulations have run; the new nodes follow theirs.
-            first: `[B, W]` the root's child for each simulation. If None, the rule picks one.
-            opener: decides which action a simulation adds where it ends.
+            done: how many simulations have run. The new nodes follow theirs.
+            first: `[B, W]` the root's child for each simulation. If None, W is 1 and the rule
+                chooses.
+            choose_next: picks the action that a simulation adds at the node where it ends.
+
+        Returns:
+            The grown trees.
         """
-        growth, trail = self.select(tree, rule, done, first, opener)
-        output, embedding = self.evaluate(tree, key, growth)
-        tree = self.store(tree, done, growth, output, embedding)
-        return self.back_up(tree, rule, growth.evaluated(output), embedding, trail)
+        expansion, trail = self.select(tree, rule, done, first, choose_next)
+        output, embedding = self.evaluate(tree, key, expansion)
+        tree = self.store(tree, done, expansion, output, embedding)
+        return self.back_up(tree, rule, expansion.evaluated(output), embedding, trail)
 
     def select(
         self,
@@ -83,9 +97,13 @@ class Engine:
         rule: Rule,
         done: Array | int,
         first: Array | None = None,
-        opener: Callable[[Tree, Array], Opening] = open_next,
-    ) -> tuple[Growth, Any]:
-        """The leaves that `simulate` would add, not yet evaluated, and the form's trail."""
+        choose_next: Callable[[Tree, Array], NextAction] = best_unvisited,
+    ) -> tuple[Expansion, Any]:
+        """Descends to the leaves that `simulate` would add. It takes the same arguments.
+
+        Returns:
+            The expansion, not yet evaluated, and the trail that the form needs for its backup.
+        """
         limit = self._depth_limit(tree)
         max_depth = tree.num_simulations if limit is None else limit
         if self.first_outcome is not None:
@@ -94,8 +112,8 @@ class Engine:
         if self.knows_endings:
             leaf = _stop_at_endings(tree, leaf)
 
-        opening = opener(tree, leaf.parent)
-        action = opening.tie_key & action_bits(tree.num_actions)
+        next_action = choose_next(tree, leaf.parent)
+        action = next_action.tie_key & action_bits(tree.num_actions)
         is_new = leaf.child == NEW
         lanes = jnp.arange(action.shape[1], dtype=jnp.int32)[None]
         node = jnp.where(is_new, jnp.asarray(done + 1, jnp.int32) + lanes, leaf.child)
@@ -104,12 +122,25 @@ class Engine:
         elif limit is not None or self.knows_endings:
             action = jnp.where(is_new, action, tree.node(jnp.maximum(node, ROOT)).action)
         prior, blank = take(tree.root_prior, action), jnp.zeros(action.shape, jnp.float32)
-        growth = Growth(leaf.parent, node, is_new, action, opening, prior, blank, blank, blank)
-        return growth, leaf.trail
+        expansion = Expansion(
+            leaf.parent, node, is_new, action, next_action, prior, blank, blank, blank
+        )
+        return expansion, leaf.trail
 
-    def evaluate(self, tree: Tree, key: Array, growth: Growth) -> tuple[RecurrentFnOutput, Any]:
-        """Calls the model on `[B, W]` edges as one batch. Gradients stop here."""
-        parent, action = growth.parent, growth.action
+    def evaluate(
+        self, tree: Tree, key: Array, expansion: Expansion
+    ) -> tuple[RecurrentFnOutput, Any]:
+        """Calls the model on `[B, W]` edges as one batch. Gradients stop here.
+
+        Args:
+            tree: the trees so far.
+            key: for the model.
+            expansion: the edges, from `select`.
+
+        Returns:
+            The leaves' predictions and embeddings, each `[B, W, ...]`.
+        """
+        parent, action = expansion.parent, expansion.action
         before = jax.tree.map(lambda x: lax.collapse(take(x, parent), 0, 2), tree.embeddings)
         output, embedding = self.step(key, action.reshape(-1), before)
 
@@ -130,15 +161,26 @@ class Engine:
         self,
         tree: Tree,
         done: Array | int,
-        growth: Growth,
+        expansion: Expansion,
         output: RecurrentFnOutput,
         embedding: Any,
     ) -> Tree:
-        """Keeps the leaves' logits and embeddings, for when they are expanded."""
+        """Keeps the leaves' logits and embeddings, for when they are expanded.
+
+        Args:
+            tree: the trees so far.
+            done: how many simulations have run. The new nodes follow theirs.
+            expansion: the leaves, from `select`.
+            output: their predictions, from `evaluate`.
+            embedding: their embeddings, from `evaluate`.
+
+        Returns:
+            The trees with both stored.
+        """
 
         def store(array: Array, rows: Array) -> Array:
             if self._depth_limit(tree) is not None:
-                return put(array, rows, growth.node)
+                return put(array, rows, expansion.node)
             next_free = jnp.asarray(done + 1, jnp.int32)
             return lax.dynamic_update_slice_in_dim(array, rows.astype(array.dtype), next_free, 1)
 
@@ -148,16 +190,28 @@ class Engine:
         )
 
     def back_up(
-        self, tree: Tree, rule: Rule, growth: Growth, embedding: Any, trail: Any = None
+        self, tree: Tree, rule: Rule, expansion: Expansion, embedding: Any, trail: Any = None
     ) -> Tree:
-        """Adds evaluated leaves to their ancestors' means, and to what the rule's variants note."""
-        tree = self.form.back_up(tree, growth, trail)
+        """Adds the leaves' values to their ancestors' means, and lets the rule's variants take
+        notes.
+
+        Args:
+            tree: the trees so far.
+            rule: the one that selected the leaves.
+            expansion: the evaluated leaves.
+            embedding: their embeddings.
+            trail: from `select`.
+
+        Returns:
+            The updated trees.
+        """
+        tree = self.form.back_up(tree, expansion, trail)
         for variant in variants_of(rule):
-            tree = variant.take_notes(tree, growth, embedding)
+            tree = variant.take_notes(tree, expansion, embedding)
         return tree
 
     def _depth_limit(self, tree: Tree) -> Array | int | None:
-        """`max_depth` as a whole number from 1 up, or None if no path can reach it."""
+        """Returns `max_depth` as a whole number from 1 up, or None if no path can reach it."""
         if isinstance(self.max_depth, jax.core.Tracer):
             depth = jnp.ceil(self.max_depth.astype(jnp.float32))
             return jnp.clip(depth, 1, tree.num_simulations).astype(jnp.int32)
@@ -167,7 +221,7 @@ class Engine:
 
 
 def _stop_at_endings(tree: Tree, leaf: Leaf) -> Leaf:
-    """A simulation that would expand a finished game ends one edge higher, on that game."""
+    """Ends a simulation on a finished game, where it would have expanded that game."""
     last = tree.node(leaf.parent)
     is_over = (last.discount == 0) & (leaf.parent != ROOT)
     return leaf._replace(

@@ -1,0 +1,1 @@
+"""Search over ordinary Python states, which cannot be jitted."""
