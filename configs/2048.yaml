@@ -1,6 +1,6 @@
 # 2048 with Stochastic MuZero, in half an hour on a laptop.
 env: "2048"
-algorithm: stochastic_muzero
+algorithm: gumbel_stochastic_muzero
 env_steps: 6000000
 num_envs: 64
 reward_clip: 8              # Or the rare large merges drown what each move changes.
@@ -12,7 +12,6 @@ network:
   max_return: 600
   codes: 16
 search:
-  rule: gumbel
   simulations: 8
   gumbel_scale: 0.3
   min_q_range: 0.01
@@ -27,7 +26,6 @@ replay:
   ratio: 4
   symmetries: false         # A small network does better with one corner than with all four.
 loss:
-  turn: 1
   consistency: 0
   entropy: 0.02
 evaluation:

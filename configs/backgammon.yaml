@@ -1,6 +1,6 @@
 # Backgammon by self-play with Stochastic MuZero, sized for one GPU.
 env: backgammon
-algorithm: stochastic_muzero
+algorithm: gumbel_stochastic_muzero
 env_steps: 200000000
 num_envs: 2048
 opening_moves: 0            # The dice vary the games.
@@ -11,7 +11,6 @@ network:
   bins: 41
   max_return: 3             # A backgammon counts three times.
 search:
-  rule: gumbel
   simulations: 64
   draws: 32
 targets:

@@ -5,8 +5,6 @@ num_envs: 8                 # Few environments, so that new episodes reach the l
 steps_per_iteration: 16
 network:
   width: 64
-  bins: 41
-  max_return: 400           # Returns reach 1 / (1 - 0.997) = 333.
 search:
   simulations: 8
   min_q_range: 0.03         # One push changes the value very little.

@@ -10,7 +10,6 @@ network:
   head_blocks: 1
 search:
   simulations: 16
-  halving: sequential
 targets:
   unroll: 3
   td_lambda: 0.7            # Mixes the search's values into the outcome, which exploring blurs.

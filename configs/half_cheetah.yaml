@@ -1,11 +1,9 @@
 # MuJoCo's HalfCheetah-v5, with six continuous torques, in minutes on a laptop.
 env: HalfCheetah-v5
-algorithm: sampled_muzero
+algorithm: gumbel_sampled_muzero
 env_steps: 160000
 num_envs: 16
 discount: 0.97
-network:
-  max_return: 400
 search:
   samples: 16
   simulations: 16

@@ -2,11 +2,7 @@
 env: LunarLander-v3
 env_steps: 200000
 num_envs: 16
-discount: 0.995
-network:
-  width: 128
-  bins: 61
-  max_return: 400
+discount: 0.99              # Any more, and a landed craft gains too little by stopping its engines.
 search:
   gumbel_scale: 1           # A landing counts only once the engines stay off, which noise prevents.
   simulations: 12

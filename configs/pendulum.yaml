@@ -1,13 +1,11 @@
 # Gymnasium's Pendulum-v1, whose torque is continuous, in a minute on a laptop.
 env: Pendulum-v1
-algorithm: sampled_muzero
+algorithm: gumbel_sampled_muzero
 env_steps: 20000
 num_envs: 8
 discount: 0.97
 network:
   width: 64
-  bins: 81
-  max_return: 400
 search:
   samples: 6
   simulations: 12

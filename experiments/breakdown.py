@@ -17,12 +17,12 @@ from stopwatch import Stopwatch
 
 import muzero
 from muzero.training import journal, loop, trainer
-from muzero_envs import atari, gymnasium_env, pure
+from muzero_envs import atari, copies, pure
 
 STEADY = ("environment", "search", "learning", "Python")
 COLUMNS = ("start-up", "compilation", *STEADY, "evaluation", "saving")
 ENVIRONMENT_CALLS = (
-    (gymnasium_env.GymnasiumEnv, "_call"),
+    (copies.Copies, "step"),
     (atari.AtariEnv, "begin_step"),
     (atari.AtariEnv, "_finish"),
 )

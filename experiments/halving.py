@@ -10,7 +10,7 @@ import time
 import jax
 import numpy as np
 
-from muzero.algorithms import compose, initial_params
+from muzero.algorithms.building import build_algorithm
 from muzero.benchmark.measure import time_in_turn
 from muzero.config import make_config
 from muzero.learning.learner import Weights
@@ -30,9 +30,9 @@ CASES = (  # An observation's shape, the actions, and the batch sizes.
 def compile_search(halving, spec, batch):
     """The compiled search with the default networks, and its inputs."""
     config = make_config({"search.halving": halving, "search.simulations": SIMULATIONS})
-    algorithm = compose(config, spec)
+    algorithm = build_algorithm(config, spec)
     rng = np.random.default_rng(0)
-    shapes = jax.eval_shape(lambda: initial_params(algorithm, spec, 0))
+    shapes = jax.eval_shape(lambda: algorithm.learned.init(0))
     params = jax.tree.map(lambda x: 0.1 * rng.normal(size=x.shape).astype(x.dtype), shapes)
     observation = rng.random((batch, *spec.observations.encoded_shape)) < 0.5
     legal = np.ones((batch, spec.num_actions), bool)

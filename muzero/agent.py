@@ -1,33 +1,55 @@
-"""Agents: what chooses the moves, in training, in evaluation and in users' programs."""
+"""An agent: an algorithm with its weights, for evaluation and for users' programs."""
 
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any, Literal, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import numpy as np
 from jax import Array
 
-from muzero.algorithms import Algorithm, compose, find_recipe
+from muzero.acting.anytime import Search
+from muzero.acting.compiled import compiled_plan
+from muzero.acting.inference import (
+    InitialInference,
+    RecurrentInference,
+    initial_inference,
+    recurrent_inference,
+)
+from muzero.acting.inputs import read_observations, read_turns
+from muzero.acting.player import Analysis, Player
+from muzero.algorithms.base import Algorithm
+from muzero.algorithms.building import build_algorithm
 from muzero.config import Config, make_config
-from muzero.devices import SHARED, SPLIT, Devices
+from muzero.config.schema import Origin
+from muzero.devices import Devices
 from muzero.learning.learner import Weights
-from muzero.models.base import Params
-from muzero.models.evaluators import RolloutPolicy
+from muzero.models.base import replace_within
+from muzero.models.evaluators import ByRollout, RolloutPolicy
 from muzero.models.learned import LearnedModel
+from muzero.networks.networks import Params
 from muzero.networks.own import BUILT_IN, OwnNetworks
-from muzero.player import Analysis, Player, as_batch
+from muzero.planning import TreeSearch
 from muzero.search.noise import key_words
 from muzero.search.planners import Plan
 from muzero.search.views import TreeView, view
-from muzero.thinking import Search
 from muzero_envs.base import EnvSpec, Simulator, Turn
 from muzero_envs.errors import InputError
 
+_PLAYING, _EXPLORING = np.array([[0, 1], [1, 1]], np.float32)  # Exploration, and progress.
+
+
+class Decision(NamedTuple):
+    """What `Agent.policy` gives for B observations."""
+
+    action: Array  # [B, ...] as the environment takes it.
+    policy: Array  # [B, A] the planner's.
+    value: Array  # [B] for the player to move.
+
 
 class Agent(Player):
-    """An algorithm with its weights."""
+    """An algorithm with its weights. `muzero.train` and `muzero.load` make one."""
 
     def __init__(
         self,
@@ -37,17 +59,20 @@ class Agent(Player):
         simulator: Simulator | None = None,
         networks: OwnNetworks = BUILT_IN,
         rollout_policy: RolloutPolicy | None = None,
+        algorithm: Algorithm | None = None,
     ):
-        self._rollout_policy = rollout_policy
+        """`algorithm` is the one that the other arguments describe, if it is built already."""
         self.config, self.spec, self.weights, self.networks = config, spec, weights, networks
-        self.simulations = config.search.simulations
-        recipe = find_recipe(config.algorithm)
-        self.simulator = simulator if recipe.knows_rules else None
-        self.algorithm = compose(config, spec, self.simulator, networks, rollout_policy)
-        self._without_noise = jax.device_put((np.zeros(2, np.uint32), np.float32(0)))
-        # Rollouts need fresh randomness. Otherwise a move depends on the position alone.
-        rolls_out = config.search.rollout_weight or not recipe.learns
-        self._rng = np.random.default_rng([config.seed, 2]) if rolls_out else None
+        self.simulations, self._rollout_policy = config.search.simulations, rollout_policy
+        self.simulator = simulator
+        self.algorithm = algorithm or self._build()
+        self.config = config.with_origin(Origin())
+        model = self.algorithm.model
+        self.simulator = simulator if model.knows_rules else None
+        self._without_noise = jax.device_put((np.zeros(2, np.uint32), _PLAYING))
+        # Unless it samples or rolls out, an agent's move depends on the position alone.
+        draws = self.algorithm.play_temperature or config.search.rollout_weight or not model.learned
+        self._rng = np.random.default_rng([config.seed, 2]) if draws else None
 
     @property
     def params(self) -> Params:
@@ -56,13 +81,56 @@ class Agent(Player):
 
     @property
     def learned_model(self) -> LearnedModel:
-        if self.algorithm.learned.outcomes:
-            raise InputError("stochastic_muzero imagines many futures, and no one line of play.")
-        if self.algorithm.knows_rules:
+        """The model, if it imagines one line of play for each sequence of actions."""
+        model, name = self.algorithm.model, self.config.algorithm
+        if model.knows_rules:
+            raise InputError(f"{name} has no learned model, so it imagines nothing.")
+        if model.outcomes:
+            raise InputError(f"{name} imagines many futures, and no one line of play.")
+        return self.algorithm.learned
+
+    def policy(
+        self, key: Array, observations: Any, legal: Any = None, *, state: Any = None
+    ) -> Decision:
+        """`act_batch` as a pure function, for `jax.jit`, `jax.vmap` and `jax.lax.scan`.
+
+        Args:
+            key: for whatever the planner draws. It adds no exploration noise.
+            observations: `[B, ...]` as the environment gives them. With `history` they are
+                `[B, history, ...]`, the oldest first.
+            legal: `[B, A]`, true where allowed. By default every action is.
+            state: the simulator's states, for AlphaZero and UCT.
+        """
+        turn = read_turns(
+            self.spec, observations, legal, state, self.simulator, self.config.history
+        )
+        plan = compiled_plan(self.algorithm, "targets", Devices())(
+            self.weights.for_search, jax.random.key_data(key)[:2], turn, _PLAYING
+        )
+        vectors = self.spec.vectors
+        action = vectors.decode(plan.action) if vectors else plan.action + self.spec.first_action
+        return Decision(action, plan.policy, plan.value)
+
+    def initial_inference(self, observations: Any) -> InitialInference:
+        """The latent states, policy logits and values of observations, given as for `policy`."""
+        encoded = read_observations(self.spec, observations, self.config.history)
+        return initial_inference(self.algorithm.learned, self.params, encoded)
+
+    def recurrent_inference(
+        self, latent: Any, actions: Any, key: Array | None = None
+    ) -> RecurrentInference:
+        """Imagines one move from each latent state, with no search.
+
+        Args:
+            latent: from `initial_inference` or from this method.
+            actions: `[B, ...]` as the environment takes them.
+            key: where the model has chance, draws the outcome. By default the likeliest follows.
+        """
+        if self.algorithm.model.knows_rules:
             raise InputError(
                 f"{self.config.algorithm} has no learned model, so it imagines nothing."
             )
-        return self.algorithm.learned
+        return recurrent_inference(self.algorithm.learned, self.params, latent, actions, key)
 
     def choose(self, turn: Turn) -> np.ndarray:
         return np.asarray(self._call(self._choose, turn).action)
@@ -72,9 +140,9 @@ class Agent(Player):
         return self._call(compiled_plan(self.algorithm, "targets", Devices()), turn, exploration)
 
     def analyse(self, turn: Turn) -> Analysis:
-        plan = self._plan_with_tree(turn)
+        plan, model = self._plan_with_tree(turn), self.algorithm.model
         line = plan.action.tolist()
-        if self.algorithm.policy_shape == (self.algorithm.num_edges,):  # Every edge is a move.
+        if plan.tree is not None and model.lists_actions and not model.outcomes:
             line = plan.tree.principal_variation(line[0], self.config.discount / 2)
         return Analysis(float(plan.value[0]), line)
 
@@ -84,7 +152,10 @@ class Agent(Player):
         A chance node's outcomes are numbered after the actions. Sampled MuZero's edges are numbered
         by draw, and `labels` has their actions.
         """
-        return self._plan_with_tree(as_batch(self._read(observation, legal, state))).tree
+        tree = self._plan_with_tree(self._with_history(self._read(observation, legal, state))).tree
+        if tree is None:
+            raise InputError("This agent's planner gives no tree.")
+        return tree
 
     def search(
         self, observation: Any, legal: Any = None, *, state: Any = None, max_nodes: int = 50_000
@@ -93,27 +164,49 @@ class Agent(Player):
 
         Sequential Halving must know its budget, so a Gumbel agent uses PUCT here.
         """
-        if self.algorithm.learned.networks.distribution:
-            raise InputError("sampled_muzero's actions differ in each search. Use act or tree.")
-        rule = self.algorithm.search.rule.replace("gumbel", "puct")
-        agent = self.with_search(rule=rule, backend="native")
-        turn = self._read(observation, legal, state)
+        if not self.algorithm.model.lists_actions:
+            raise InputError(
+                f"{self.config.algorithm}'s actions differ in each search. Use act or tree."
+            )
+        if not isinstance(planner := self.algorithm.planner, TreeSearch):
+            raise InputError("Only our tree search can be continued. Use act.")
+        rule = planner.settings.rule.replace("gumbel", "puct")
+        turns = self._with_history(self._read(observation, legal, state))
+        turn = jax.tree.map(lambda field: field[0], turns)
         seed = self.config.seed if self._rng is None else int(self._rng.integers(2**31))
-        return Search(agent.algorithm, self.weights, self.simulator, turn, max_nodes, seed)
+        return Search(
+            self._on_our_engine(rule=rule), self.weights, self.simulator, turn, max_nodes, seed
+        )
 
     def with_search(self, *overrides: str, **settings: Any) -> Self:
-        """Here `rollout_policy` may also be a function from a batch of turns to logits."""
+        """Also takes the algorithm's own keys, and a function of turns as `rollout_policy`."""
         is_replaced = any("rollout_policy" in text.lower() for text in (*overrides, *settings))
         policy = None if is_replaced else self._rollout_policy
         if callable(settings.get("rollout_policy")):
             policy = settings.pop("rollout_policy")
-        typed = [f"search.{text.strip().removeprefix('search.')}" for text in overrides]
+        whole = "search.", f"{self.config.algorithm}."
+        texts = [text.strip() for text in overrides]
+        typed = [text if text.lower().startswith(whole) else f"search.{text}" for text in texts]
         config = make_config(self.config, typed, {"search": settings})
         return type(self)(config, self.spec, self.weights, self.simulator, self.networks, policy)
 
     def __getstate__(self) -> dict[str, Any]:
-        """For `pickle`, which cannot send a compiled function to another process."""
-        return {name: value for name, value in vars(self).items() if name != "_choose"}
+        """For `pickle`, which cannot store an optimiser or a compiled function."""
+        return {k: value for k, value in vars(self).items() if k not in ("_choose", "algorithm")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.algorithm = self._build()
+
+    def _build(self) -> Algorithm:
+        algorithm = build_algorithm(self.config, self.spec, self.simulator, self.networks)
+        if self._rollout_policy is None:
+            return algorithm
+        follow = functools.partial(dataclasses.replace, policy=self._rollout_policy)
+        model = replace_within(algorithm.model, ByRollout, follow)
+        if model is algorithm.model:
+            raise InputError("A rollout policy needs the true rules and search.rollout_weight.")
+        return dataclasses.replace(algorithm, model=model)
 
     @functools.cached_property
     def _choose(self) -> Callable[..., Plan]:
@@ -126,38 +219,33 @@ class Agent(Player):
         exploration: np.random.Generator | None = None,
     ) -> Plan:
         """`search` is a `compiled_plan`."""
-        key, explores = self._without_noise
+        key, stage = self._without_noise
         if rng := exploration or self._rng:
-            key, explores = key_words(rng), np.float32(exploration is not None)
-        state = turn.state if self.algorithm.knows_rules else None
-        seen = Turn(turn.observation, turn.legal, None, state)
-        return search(self.weights.for_search, key, seen, explores)
+            key, stage = key_words(rng), _PLAYING if exploration is None else _EXPLORING
+        state = turn.state if self.simulator else None
+        return search(
+            self.weights.for_search, key, Turn(turn.observation, turn.legal, None, state), stage
+        )
+
+    def _on_our_engine(self, **settings: str) -> Algorithm:
+        planner = self.algorithm.planner
+        if not isinstance(planner, TreeSearch):
+            return self.algorithm
+        changed = planner.settings.model_copy(update=settings | {"backend": "native"})
+        if changed == planner.settings:
+            return self.algorithm
+        return dataclasses.replace(
+            self.algorithm, planner=dataclasses.replace(planner, settings=changed)
+        )
 
     def _plan_with_tree(self, turn: Turn) -> Plan:
-        algorithm = self.with_search(backend="native").algorithm
-        plan = jax.device_get(self._call(compiled_plan(algorithm, "tree", Devices()), turn))
+        plan = jax.device_get(
+            self._call(compiled_plan(self._on_our_engine(), "tree", Devices()), turn)
+        )
+        if plan.tree is None:
+            return plan
         tree = view(plan.tree)
-        if distribution := algorithm.learned.networks.distribution:
-            draws = plan.tree.embeddings[0, tree.index[tree.parent[1:]], tree.action[1:]]
-            actions = self.spec.own_action(distribution.action(draws))
-            tree = dataclasses.replace(tree, labels=["", *map(str, actions)])
+        if (actions := plan.tree.embeddings) is not None:
+            taken = actions[0, tree.index[tree.parent[1:]], tree.action[1:]]
+            tree = dataclasses.replace(tree, labels=["", *map(str, self.spec.own_action(taken))])
         return plan._replace(tree=tree)
-
-
-@functools.lru_cache(maxsize=32)
-def compiled_plan(
-    algorithm: Algorithm, keeps: Literal["action", "targets", "tree"], devices: Devices
-) -> Callable[..., Plan]:
-    """Shared, so that each batch size compiles once. Each of `keeps` adds to the one before."""
-
-    def plan(weights: Weights, words: Array, turn: Turn, exploration: Array) -> Plan:
-        key = jax.random.wrap_key_data(words, impl="threefry2x32")
-        result = algorithm.plan(weights, key, turn, exploration)
-        if keeps == "action":
-            return Plan._make((result.action, None, None, None))
-        if keeps == "targets":
-            return result._replace(tree=None)
-        draws = getattr(result.tree.embeddings, "draws", None)
-        return result._replace(tree=result.tree._replace(logits=None, embeddings=draws))
-
-    return jax.jit(devices.each(plan, (SHARED, SPLIT, SPLIT, SHARED), SPLIT))

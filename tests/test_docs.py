@@ -1,16 +1,14 @@
 """The docs' examples run, and their tables match the code."""
 
-import functools
 import re
 import shlex
 from pathlib import Path
 
 import pytest
-import yaml
 
 from muzero import make_config
 from muzero.cli import main, parse
-from muzero.config.loading import setting_keys
+from muzero.config.files import flatten, read_overrides
 from muzero.config.schema import Config
 
 ROOT = Path(__file__).parent.parent
@@ -58,10 +56,5 @@ def test_links_lead_somewhere(page):
 
 def test_the_reference_lists_every_key_with_its_default():
     text = (ROOT / "docs/configuration.md").read_text("utf-8")
-    listed = {
-        key: yaml.safe_load(value)
-        for key, value in re.findall(r"^\| `(\S+)` \| `(\S+)`", text, re.M)
-    }
-    assert listed == {
-        key: functools.reduce(getattr, key.split("."), Config()) for key in setting_keys()
-    }
+    listed = read_overrides(map("=".join, re.findall(r"^\| `(\S+)` \| `(\S+)`", text, re.M)))
+    assert listed == flatten(Config().model_dump(mode="json"))

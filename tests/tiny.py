@@ -7,7 +7,7 @@ import gymnasium as gym
 import jax
 import numpy as np
 
-from muzero.config.loading import flatten
+from muzero.config.files import flatten
 
 TINY = {
     "env_steps": 400,

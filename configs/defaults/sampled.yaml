@@ -1,8 +1,7 @@
 # Defaults for actions that are too many to list: Box, MultiDiscrete, or over 5,000 Discrete ones.
-algorithm: sampled_muzero
+algorithm: gumbel_sampled_muzero
 discount: 0.99
 search:
-  rule: gumbel
   gumbel_scale: 1
   min_q_range: 0.03
 targets:

@@ -51,6 +51,20 @@ class VectorActions:
         own = own if np.dtype(self.dtype).kind == "f" else own.round()
         return own.clip(low, high).astype(self.dtype).reshape((*action.shape[:-1], *self.shape))
 
+    def encode(self, actions: Any, size: int, library: Any = np) -> Any:
+        """Undoes `decode` for a batch of `size` actions. `library` is NumPy or `jax.numpy`."""
+        if self.parts:
+            pairs = zip(self.keys, self.parts, strict=True)
+            return library.hstack([part.encode(actions[key], size, library) for key, part in pairs])
+        given, shape = library.asarray(actions), (size, *self.shape)
+        if given.shape != shape:
+            raise InputError(f"actions must have the shape {shape}, not {given.shape}.")
+        low, high = np.array(self.low), np.array(self.high)
+        steps = given.reshape(size, -1) - low
+        if self.kind == "integer":
+            return steps.astype(np.int32)
+        return (2 * steps / np.where(high > low, high - low, 1) - 1).astype(np.float32)
+
     def uniform(self, draws: Any) -> Any:
         """Random actions `[..., D]` in the agent's form, from uniform draws in [0, 1)."""
         if self.kind == "real":

@@ -2,11 +2,10 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import pgx
 from jax import Array
 
 from muzero_envs.base import EnvSpec, PureEnv, Simulator, Turn
@@ -15,9 +14,12 @@ from muzero_envs.errors import InputError
 from muzero_envs.spaces import Space
 from muzero_envs.symmetries import board_symmetries
 
+if TYPE_CHECKING:
+    import pgx
+
 
 class PgxState(NamedTuple):
-    game: pgx.State  # Without its observation, which a search would copy into every node.
+    game: "pgx.State"  # Without its observation, which a search would copy into every node.
     opener: Array  # The id that pgx gave at random to player 0.
 
 
@@ -28,7 +30,7 @@ def _in_32_bits(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 class PgxEnv(PureEnv):
-    def __init__(self, game: pgx.Env):
+    def __init__(self, game: "pgx.Env"):
         self._game, self.pgx_id = game, game.id
         self._example = jax.eval_shape(functools.partial(_in_32_bits, game.init), jax.random.key(0))
         observation = self._example.observation
@@ -56,7 +58,7 @@ class PgxEnv(PureEnv):
         """Freeway ends only by a timer that the player cannot see, and pgx calls it terminal."""
         return state.game.terminated if self.pgx_id == "minatar-freeway" else False
 
-    def _split(self, game: pgx.State, opener: Array) -> tuple[PgxState, Turn]:
+    def _split(self, game: "pgx.State", opener: Array) -> tuple[PgxState, Turn]:
         space = self.spec.observations
         observation = game.observation.astype(space.dtype).reshape(space.encoded_shape)
         player = (game.current_player != opener).astype(jnp.int32)
@@ -65,7 +67,7 @@ class PgxEnv(PureEnv):
 
 
 class PgxBoardGame(PgxEnv, Simulator):
-    def __init__(self, game: pgx.Env):
+    def __init__(self, game: "pgx.Env"):
         super().__init__(game)
         self.is_stochastic = game.id in CHANCE_GAMES
         side = self.spec.observations.shape[:2]
@@ -82,7 +84,7 @@ class PgxBoardGame(PgxEnv, Simulator):
         is_ours = isinstance(state, type(self._example))
         if not is_ours or state.legal_action_mask.shape != (self.spec.num_actions,):
             raise InputError(f"state must be the pgx state of one game of {self._game.id}.")
-        if state.terminated:
+        if not isinstance(state.terminated, jax.core.Tracer) and state.terminated:
             raise InputError("The game is over, so there is no move to choose.")
         return PgxState(state.replace(observation=None), state.current_player)
 
@@ -99,6 +101,8 @@ def has_standard_rules(env: Any, game: str) -> bool:
 @functools.cache
 def make_pgx(env_id: str) -> PgxEnv:
     """One instance for each id, so that compiled functions are shared."""
+    import pgx  # Not above, as importing it starts JAX's backend.
+
     with jax.enable_x64(False):  # Importing a game makes its constants.
         game = pgx.make(env_id)
     return (PgxEnv if env_id in MINATAR_GAMES else PgxBoardGame)(game)

@@ -1,5 +1,6 @@
 """Observation spaces as plain data, and their encoding as one array for the networks."""
 
+import functools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -61,34 +62,42 @@ class Space:
         return (*sides, depth * history)
 
     def encode(
-        self, observation: Any, batch: tuple[int, ...] = (), clips: Any = None
-    ) -> np.ndarray:
+        self, observation: Any, batch: tuple[int, ...] = (), clips: Any = None, library: Any = np
+    ) -> Any:
         """A new array `[*batch, *encoded_shape]`, from observations in the environment's form.
 
         A value that the encoding cannot hold is refused, except where `clips` `[*batch]` is true.
+        With `jax.numpy` as the `library` it can be traced, and only shapes are checked.
         """
         if self.kind == "group":
-            leaves = self._encode_leaves(observation, batch, clips)
+            leaves = self._encode_leaves(observation, batch, clips, library)
             images = [leaf for leaf in leaves if leaf.dtype == np.uint8]
             rest = [np.zeros((*batch, 0)), *(leaf for leaf in leaves if leaf.dtype != np.uint8)]
-            vector = np.concatenate(rest, axis=-1, dtype=np.float32)
-            return np.concatenate([*images, vector.view(np.uint8)], axis=-1) if images else vector
+            vector = library.concatenate(rest, axis=-1, dtype=np.float32)
+            return library.concatenate([*images, vector.view(np.uint8)], -1) if images else vector
 
-        array = _numbers(observation, batch + self.shape)
+        array = _numbers(observation, batch + self.shape, library)
         if self.kind == "integers":
-            low = np.array(self.starts)
-            values = _whole(array.reshape(*batch, -1), low, low + self.sizes - 1, clips)
-            index = values.astype(np.int64) - low
-            one_hot = np.zeros((*batch, sum(self.sizes)), bool)
-            np.put_along_axis(one_hot, index + np.cumsum((0, *self.sizes[:-1])), True, axis=-1)
-            return one_hot
+            low, values = np.array(self.starts), array.reshape(*batch, -1)
+            if library is np:
+                values = _whole(values, low, low + self.sizes - 1, clips)
+            parts, choices = self._one_hot_columns
+            return values[..., parts] == choices
         array = self.arranged(array, batch)
         if self.offsets:
             is_unsigned = array.dtype.kind == "u"
-            array = (array.astype(np.int64) if is_unsigned else array) - np.array(self.offsets)
-        elif self.dtype != "float32" and array.dtype != self.dtype:
+            array = (array.astype(int) if is_unsigned else array) - np.array(self.offsets)
+        elif self.dtype != "float32" and array.dtype != self.dtype and library is np:
             array = _whole(array, 0, 1 if self.dtype == "bool" else 255, clips)
         return array.astype(self.dtype)
+
+    @functools.cached_property
+    def _one_hot_columns(self) -> tuple[Any, np.ndarray]:
+        """For each column of a one-hot encoding, the integer that it describes and its value."""
+        ranges = zip(self.starts, self.sizes, strict=True)
+        choices = np.concatenate([np.arange(start, start + size) for start, size in ranges])
+        parts = np.repeat(np.arange(len(self.sizes)), self.sizes)
+        return parts if len(self.sizes) > 1 else slice(None), choices
 
     def arranged(self, array: np.ndarray, batch: tuple[int, ...] = ()) -> np.ndarray:
         """An array's own values in the encoded layout `[*batch, *encoded_shape]`."""
@@ -149,22 +158,26 @@ class Space:
         return [leaf for part in self.parts for leaf in part.leaves]
 
     def _encode_leaves(
-        self, observation: Any, batch: tuple[int, ...], clips: Any
+        self, observation: Any, batch: tuple[int, ...], clips: Any, library: Any
     ) -> list[np.ndarray]:
         if self.kind != "group":
-            return [self.encode(observation, batch, clips).reshape(*batch, -1)]
+            return [self.encode(observation, batch, clips, library).reshape(*batch, -1)]
         try:
             values = [observation[key] for key in self.keys]
         except (LookupError, TypeError):
             raise InputError(f"Expected an observation with the parts {self.keys}.") from None
         pairs = zip(self.parts, values, strict=True)
-        return [leaf for part, value in pairs for leaf in part._encode_leaves(value, batch, clips)]
+        return [
+            leaf
+            for part, value in pairs
+            for leaf in part._encode_leaves(value, batch, clips, library)
+        ]
 
 
-def _numbers(observation: Any, shape: tuple[int, ...]) -> np.ndarray:
+def _numbers(observation: Any, shape: tuple[int, ...], library: Any) -> Any:
     try:
-        array = np.asarray(observation)
-        if array.dtype.kind not in "biuf":
+        array = library.asarray(observation)
+        if library is np and array.dtype.kind not in "biuf":
             array = np.array([value + 0 for value in array.flat], float).reshape(array.shape)
     except (TypeError, ValueError):
         raise InputError(f"Expected an observation of numbers, got {observation!r:.80}.") from None

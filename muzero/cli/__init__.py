@@ -9,7 +9,6 @@ import sys
 import traceback
 import warnings
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NoReturn
 
 from muzero.cli import (
@@ -20,6 +19,7 @@ from muzero.cli import (
     diagnose,
     evaluate,
     explore,
+    imports,
     listing,
     play,
     plot,
@@ -58,7 +58,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         warnings.showwarning = _show_warning
         try:
             name, arguments = parse(sys.argv[1:] if argv is None else argv)
-            _find_own_modules(arguments)
+            if "distributed" in arguments:  # Before a user's module can start JAX's backend.
+                processes.join(arguments)
+            imports.import_modules(arguments)
             _COMMANDS[name].run(arguments)
         except Interrupted as error:  # Every process gets here, so they can leave together.
             print(f"muzero: {error}", file=sys.stderr)
@@ -90,6 +92,7 @@ def parse(argv: Sequence[str]) -> tuple[str, argparse.Namespace]:
     for name, module in _COMMANDS.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
+        imports.add_arguments(command)
 
     name, *rest = argv or ["--help"]
     if name.startswith("-"):
@@ -102,19 +105,6 @@ def parse(argv: Sequence[str]) -> tuple[str, argparse.Namespace]:
         options = re.findall(r"--[\w-]+", command.format_help())
         raise InputError(f"Unknown argument '{unknown[0]}'. {nearest(unknown[0], options)}")
     return name, arguments
-
-
-def _find_own_modules(arguments: argparse.Namespace) -> None:
-    """Lets a typed `module:Id` name a module in the working folder, as it can under `python`."""
-    given = vars(arguments)
-    settings = [text.partition("=") for text in given.get("overrides", ())]
-    ids = [
-        given.get("env"),
-        given.get("target"),
-        *(v for k, _, v in settings if k.lower() == "env"),
-    ]
-    if any(":" in str(name) for name in ids):
-        sys.path.append(str(Path.cwd()))
 
 
 def _join_negative_numbers(argv: list[str]) -> list[str]:

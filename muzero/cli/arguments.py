@@ -31,7 +31,7 @@ def number(text: str) -> float:
 
 
 seed = whole_number(0, 2**31 - 1)
-simulations = whole_number(1, 10**6)
+simulations = whole_number(0, 10**6)
 AGENT_HELP = (
     "a run folder, pretrained:NAME, uct or random; "
     "AGENT@N,key=value,... sets its simulations and search.* keys"
@@ -63,7 +63,7 @@ def load_agents(names: list[str], arguments: argparse.Namespace) -> tuple[list[A
         seed = (arguments.seed + number) % 2**31
         player = load(source, "best" if arguments.best else "latest", env=env, seed=seed)
         budget = getattr(arguments, "simulations", None)
-        settings = [f"simulations={budget}"] * bool(budget) + settings
+        settings = [f"simulations={budget}"] * (budget is not None) + settings
         players.append(player.with_search(*settings) if settings else player)
     return players, env
 

@@ -1,4 +1,4 @@
-"""List the presets, environments and agents, or the config keys with their defaults."""
+"""List the presets, environments and agents; or the algorithms; or the keys with their defaults."""
 
 import argparse
 
@@ -8,12 +8,20 @@ from muzero_envs.catalogue import BOARD_GAMES, CHANCE_GAMES, MINATAR_GAMES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("what", nargs="?", choices=["targets", "keys"], default="targets")
+    parser.add_argument(
+        "what", nargs="?", choices=["targets", "algorithms", "keys"], default="targets"
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:
+    if arguments.what == "algorithms":
+        from muzero.config.registry import registered
+
+        for name, registration in registered().items():
+            print(name, *(f" {name}.{field}" for field in registration.setting_names))
+        return
     if arguments.what == "keys":
-        from muzero.config.loading import to_yaml
+        from muzero.config.files import to_yaml
         from muzero.config.schema import Config
 
         print(to_yaml(Config()), end="")

@@ -2,7 +2,7 @@
 
 import argparse
 
-from muzero.cli import processes, train
+from muzero.cli import train
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,8 +13,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    processes.join(arguments)
-
     from muzero.locations import locate
     from muzero.training.run_folder import seed_folders
 

@@ -38,15 +38,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="a path, or a gs:// or s3:// URL (default: a new folder in runs/)",
     )
+    parser.add_argument(
+        "--init", metavar="AGENT", help="start from the weights of a run or of pretrained:NAME"
+    )
     add_run_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from muzero.config import make_config
-
-    make_config(arguments.target, arguments.overrides)  # Reports a typing error before JAX loads.
-    processes.join(arguments)
-    options = {key: getattr(arguments, key) for key in ("seed", "out", "tensorboard", "wandb")}
+    options = {
+        key: getattr(arguments, key) for key in ("seed", "out", "init", "tensorboard", "wandb")
+    }
     if arguments.seeds:
         from muzero.comparison.seeds import train_seeds
 

@@ -10,12 +10,13 @@ from typing import Any
 
 import jax
 
+from muzero.acting.player import Player
 from muzero.agent import Agent
-from muzero.algorithms import find_recipe, initial_params
+from muzero.algorithms.building import build_algorithm
 from muzero.comparison.report import write_report
 from muzero.comparison.seeds import check_seed_count
 from muzero.config.loading import Overrides, Target, make_config
-from muzero.config.schema import Config
+from muzero.config.schema import Config, Origin
 from muzero.environments import look_at, playing_envs
 from muzero.evaluation.arena import make_tables, play_match
 from muzero.evaluation.episodes import episode_returns
@@ -24,8 +25,8 @@ from muzero.learning.learner import Weights
 from muzero.learning.losses import LossTerm
 from muzero.locations import Place, locate, names_in
 from muzero.machine import describe_machine
+from muzero.models.learned import LearnedModel
 from muzero.networks.own import BUILT_IN, OwnNetworks
-from muzero.player import Player
 from muzero.training.faults import writing_to
 from muzero.training.loading import load
 from muzero.training.preparation import prepare
@@ -55,6 +56,7 @@ class Yardstick:
     opponent: Player | None
 
     def __call__(self, agent: Agent) -> float:
+        agent.check_fits(self.envs)
         if self.opponent is None:
             return float(episode_returns(agent.choose, self.envs, self.games, seed=0).mean())
         return record(play_match(agent, self.opponent, self.envs, self.games))["score"]
@@ -105,7 +107,7 @@ def compare(
     if opponent is not None and not is_duel:
         raise InputError("An opponent needs a game for two players.")
     if is_duel:
-        envs = make_tables(source, games, first.max_episode_steps)
+        envs = make_tables(source, games, first.max_episode_steps, first.reading(spec))
         opponent = opponent or load(baseline, env=source).with_simulations(_OPPONENT_SIMULATIONS)
         opponent.check_fits(envs)
     else:
@@ -130,7 +132,8 @@ def compare(
         "env": first.env,
         "games": games,
         "opponent": opponent and _describe(opponent),
-        "configs": {name: config.model_dump() for name, config in configs.items()},
+        "configs": {name: config.model_dump(mode="json") for name, config in configs.items()},
+        "given_the_rules": [name for name, agent in finals.items() if agent.simulator],
         "runs": runs,
         "matches": matches,
         **describe_machine(),
@@ -143,12 +146,14 @@ def compare(
 def _checked_config(
     target: Target, overrides: Overrides, name: str, seeds: int, env: EnvSource | None, **parts: Any
 ) -> Config:
-    # Symmetries are knowledge of the rules, so an algorithm that claims none goes without.
-    own = {"algorithm": name} | (
-        {} if find_recipe(name).knows_rules else {"replay.symmetries": False}
-    )
-    chosen = {"env": env} if isinstance(env, str) else {}
-    config = make_config(target, overrides, chosen, own)
+    chosen = {"env": env if isinstance(env, str) else None} if env else {}
+    config = make_config(target, overrides, chosen, {"algorithm": name})
+    if config.replay.symmetries:
+        # Symmetries are knowledge of the rules, so an algorithm that claims none goes without.
+        plain = make_config(config, {"replay.symmetries": False})
+        rules = look_at(plain, env or str(config.env))
+        if not build_algorithm(plain.with_origin(Origin()), *rules).model.knows_rules:
+            config = plain
     with prepare(config, (), env, config.seed + seeds - 1, **parts) as (trainer, _):
         return make_config(trainer.config, {"seed": config.seed})
 
@@ -163,9 +168,16 @@ def _train(config: Config, seed: int, **options: Any) -> list[Stage]:
         config, seed=seed, on_evaluation=lambda row, agent: stages.append((row, agent)), **options
     ).agent
     # New networks predict a uniform policy and a value of 0, whatever their seed.
-    params = jax.jit(initial_params, static_argnums=(0, 1))(agent.algorithm, agent.spec, seed)
+    params = jax.jit(LearnedModel.init, static_argnums=0)(agent.algorithm.learned, seed)
     weights = Weights(params, params, agent.weights.return_scale)
-    untrained = Agent(agent.config, agent.spec, weights, agent.simulator, agent.networks)
+    untrained = Agent(
+        agent.config,
+        agent.spec,
+        weights,
+        agent.simulator,
+        agent.networks,
+        algorithm=agent.algorithm,
+    )
     return [({"env_steps": 0, "seconds": 0.0}, untrained), *stages]
 
 

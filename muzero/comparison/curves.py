@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from muzero.config.loading import flatten
+from muzero.config.files import flatten
 from muzero.evaluation.plots import picture_path, save
 from muzero.evaluation.statistics import over_seeds
 from muzero.locations import Place, locate
@@ -71,10 +71,14 @@ def _grouped(runs: Sequence[Place]) -> dict[str, list[Rows]]:
     metrics = [checked_metrics(folder) for folder in folders]
     settings = [_settings(folder, rows) for folder, rows in zip(folders, metrics, strict=True)]
     seeds = [own.pop("seed") for own in settings]
-    varied = [key for key in settings[0] if any(own[key] != settings[0][key] for own in settings)]
+    # An algorithm's own keys are missing from other algorithms' runs, and set only its own apart.
+    found = defaultdict(set)
+    for key, value in (pair for own in settings for pair in own.items()):
+        found[key].add(repr(value))
+    varied = [key for key, values in found.items() if len(values) > 1]
     groups, taken = defaultdict(list), set()
     for folder, own, seed, rows in zip(folders, settings, seeds, metrics, strict=True):
-        label = ", ".join(f"{key}={own[key]}" for key in varied)
+        label = ", ".join(f"{key}={own[key]}" for key in varied if key in own)
         if not 0 < len(varied) <= _MOST_KEYS_IN_LABEL:
             label = str(folders[settings.index(own)])
         if (label, seed) in taken:  # One seed twice means that something else differs.
@@ -92,7 +96,8 @@ def _settings(folder: Path, rows: Rows) -> dict[str, Any]:
     logged = {
         name.removeprefix("loss/") for row in rows for name in row if name.startswith("loss/")
     }
-    terms = {name: name for name in logged if f"loss.{name}" not in settings}
+    is_old = manifest.format < 3
+    terms = {name: name for name in logged if is_old and f"loss.{name}" not in settings}
     terms |= {name: f"{weight!r}*{name}" for name, weight in manifest.own_loss_terms.items()}
     # A run that was resumed with other settings did not have today's throughout.
     replaced = [
@@ -105,6 +110,7 @@ def _settings(folder: Path, rows: Rows) -> dict[str, Any]:
     but_for_seed = re.sub(rf"(?<!\d)0*{settings['seed']}(?=\D*$)", "*", str(folder))
     return settings | {
         "env": settings["env"] or but_for_seed,
+        "init": manifest.init or "none",
         "own networks": "+".join(manifest.own_networks) or "none",
         "own losses": "+".join(terms[name] for name in sorted(terms)) or "none",
         "before resuming": " ".join(replaced) or "the same",

@@ -10,7 +10,6 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from muzero.algorithms import find_recipe
 from muzero.evaluation.plots import save
 from muzero.evaluation.statistics import over_seeds
 from muzero.locations import write_whole
@@ -94,7 +93,11 @@ def _introduction(results: Results) -> str:
         f"jax {results['versions']['jax']}. Times include compilation, which later runs reuse.",
     ]
     for name, own in configs.items():
-        rules = "plans with the true rules" if find_recipe(name).knows_rules else "learns its model"
+        rules = (
+            "plans with the true rules"
+            if name in results["given_the_rules"]
+            else "learns its model"
+        )
         symmetries = "and is given the board's" if own["replay"]["symmetries"] else "without"
         lines.append(f"- `{name}` {rules}, {symmetries} symmetries.")
     return "\n".join(lines)

@@ -45,6 +45,7 @@ def train_seeds(
     env: EnvSource | None = None,
     seed: int | None = None,
     out: Place | None = None,
+    init: Place | None = None,
     progress: bool = True,
     on_evaluation: Callable[[dict[str, Any], Agent], None] | None = None,
     networks: OwnNetworks = BUILT_IN,
@@ -63,7 +64,10 @@ def train_seeds(
     check_seed_count(seeds)
     path = locate(out) if out else None
     use_compilation_cache()
-    with prepare(target, overrides, env, seed, networks, loss_terms) as (trainer, source):
+    with prepare(target, overrides, env, seed, networks, loss_terms, init=init) as (
+        trainer,
+        source,
+    ):
         first = trainer.config.seed
         make_config(trainer.config, {"seed": first + seeds - 1})
         path = path or default_folder(target, trainer.config, "seeds")

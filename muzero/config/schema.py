@@ -1,8 +1,9 @@
 """Every setting, with its default and its limits. docs/configuration.md explains each one."""
 
-from typing import Annotated, Literal
+from dataclasses import dataclass, field
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, PrivateAttr, field_validator, model_validator
 
 from muzero_envs.settings import AnyCase, AtariConfig, EnvSettings, Float, Int, Section
 
@@ -30,16 +31,17 @@ class NetworkConfig(Section):
 
 
 class SearchConfig(Section):
-    simulations: Int = Field(16, ge=1, le=1_000_000)
+    simulations: Int = Field(16, ge=0, le=1_000_000)
     backend: Annotated[Literal["native", "mctx"], AnyCase] = "native"
     form: Annotated[Literal["auto", "scalar", "sweep", "lockstep"], AnyCase] = "auto"
     rule: Annotated[Literal["auto", "gumbel", "puct", "textbook_puct", "ucb1"], AnyCase] = "auto"
     min_q_range: Float = Field(0.1, ge=0)
+    play_temperature: Float = Field(0.0, ge=0)
     # Gumbel
     considered_actions: Int = Field(16, ge=1, le=1024)
     value_scale: Float = Field(0.1, gt=0)
     gumbel_scale: Float = Field(2.0, ge=0)
-    halving: Annotated[Literal["auto", "rounds", "sequential"], AnyCase] = "auto"
+    halving: Annotated[Literal["auto", "rounds", "sequential"], AnyCase] = "sequential"
     # PUCT
     q_range: Annotated[Literal["siblings", "tree"], AnyCase] = "siblings"
     c_init: Float = Field(1.25, ge=0)
@@ -47,6 +49,7 @@ class SearchConfig(Section):
     dirichlet_fraction: Float = Field(0.25, ge=0, le=1)
     dirichlet_alpha: Float = Field(0.3, gt=0)
     temperature: Float = Field(1.0, ge=0)
+    temperature_schedule: tuple[tuple[Float, Float], ...] = ()
     # Sampled MuZero, and simulators with chance
     samples: Int = Field(8, ge=2, le=1024)
     sample_temperature: Float = Field(1.0, ge=0.1, le=100)
@@ -65,9 +68,28 @@ class SearchConfig(Section):
     trees: Int = Field(1, ge=1, le=4096)
     leaves: Int = Field(1, ge=1, le=4096)
 
+    @field_validator("halving")
+    @classmethod
+    def _is_the_same_on_all_hardware(cls, halving: str) -> str:
+        return "sequential" if halving == "auto" else halving
+
+    @field_validator("temperature_schedule")
+    @classmethod
+    def _is_in_order(
+        cls, schedule: tuple[tuple[float, float], ...]
+    ) -> tuple[tuple[float, ...], ...]:
+        starts = [start for start, _ in schedule]
+        if starts != sorted(set(starts)) or not all(0 <= s <= 1 and t >= 0 for s, t in schedule):
+            raise ValueError(
+                "expected pairs of a rising fraction of the run and a temperature, such as "
+                "[[0.5, 0.5], [0.75, 0.25]]"
+            )
+        return schedule
+
     @model_validator(mode="after")
     def _mctx_has_these_options(self) -> "SearchConfig":
-        for key, value, instead in (("q_range", "tree", "siblings"), ("halving", "rounds", "auto")):
+        for key, value in (("q_range", "tree"), ("halving", "rounds")):
+            instead = type(self).model_fields[key].default
             if self.backend == "mctx" and getattr(self, key) == value:
                 raise ValueError(f"mctx has no {key}={value}. Set search.{key}={instead}")
         return self
@@ -81,11 +103,6 @@ class TargetConfig(Section):
     update_rate: Float = Field(0.05, gt=0, le=1)
     value_prefix: bool = False
     off_policy_correction: Float = Field(0.0, ge=0, le=1)
-
-    @property
-    def window(self) -> int:
-        """Rows in a sampled window, so that the last unroll step looks n steps ahead too."""
-        return self.unroll + self.n + 1
 
 
 class ReplayConfig(Section):
@@ -106,10 +123,20 @@ class AugmentationConfig(Section):
 
 
 class OptimizerConfig(Section):
+    name: Annotated[Literal["adamw", "sgd"], AnyCase] = "adamw"
     learning_rate: Float = Field(2e-3, gt=0, le=10)
+    momentum: Float = Field(0.9, ge=0, lt=1)
+    warmup_updates: Int = Field(0, ge=0, le=10**9)
+    schedule: Annotated[Literal["cosine", "exponential"], AnyCase] = "cosine"
     final_rate_fraction: Float = Field(0.1, ge=0, le=1)
     weight_decay: Float = Field(1e-4, ge=0)
-    max_gradient_norm: Float = Field(5.0, gt=0)
+    max_gradient_norm: Float | None = Field(5.0, gt=0)
+
+    @model_validator(mode="after")
+    def _can_reach_the_final_rate(self) -> Self:
+        if self.schedule == "exponential" and not self.final_rate_fraction:
+            raise ValueError("an exponential schedule needs final_rate_fraction above 0")
+        return self
 
 
 class LossConfig(Section):
@@ -135,7 +162,23 @@ class CheckpointConfig(Section):
     resumable: bool = True
 
 
+@dataclass(frozen=True)
+class Origin:
+    """Who set a config's keys. Configs with the same values are equal, whatever their origins."""
+
+    typed: frozenset[str] = field(default=frozenset(), compare=False)
+    """By the user, who is told if one has no effect."""
+    inherited: frozenset[str] = field(default=frozenset(), compare=False)
+    """By a preset, or by the defaults for an environment's id."""
+    is_known: bool = field(default=True, compare=False)
+
+
 class Config(EnvSettings):
+    """All settings of a run. An algorithm's own are under its name, as in `config.mine.c`."""
+
+    model_config = ConfigDict(extra="allow")
+    _origin: Origin = PrivateAttr(Origin(is_known=False))
+
     algorithm: Annotated[str, AnyCase] = "gumbel_muzero"
     seed: Int = Field(0, ge=0, lt=2**31)
     env_steps: Int = Field(100_000, ge=1, le=10**13)
@@ -155,3 +198,19 @@ class Config(EnvSettings):
     evaluation: EvaluationConfig = EvaluationConfig()
     checkpoint: CheckpointConfig = CheckpointConfig()
     atari: AtariConfig = AtariConfig()
+
+    @property
+    def origin(self) -> Origin | None:
+        """None unless `make_config` built this config."""
+        return self._origin if self._origin.is_known else None
+
+    def with_origin(self, origin: Origin) -> Self:
+        copy = self.model_copy()
+        copy._origin = origin
+        return copy
+
+    @model_validator(mode="after")
+    def _has_no_unknown_key(self) -> Self:
+        if unknown := (self.model_extra or {}).keys() - {self.algorithm}:
+            raise ValueError(f"unknown key '{min(unknown)}'")
+        return self

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 import jax
 import numpy as np
 
+from muzero.acting.player import Player, RandomPlayer
 from muzero.evaluation.episodes import report_cut, was_cut
 from muzero.evaluation.standings import Standings
-from muzero.player import Player, RandomPlayer
 from muzero_envs.base import HostEnv, Turn
 from muzero_envs.errors import InputError
 from muzero_envs.make import EnvSource, make_host_envs

@@ -16,8 +16,8 @@ from muzero.environments import own_source, playing_envs
 from muzero.evaluation.plots import picture_path, save
 from muzero.evaluation.trajectory import Episode, play_episode
 from muzero.learning.targets import n_step_targets
-from muzero.models.base import Params
 from muzero.models.learned import LearnedModel
+from muzero.networks.networks import Params
 from muzero_envs.errors import InputError
 from muzero_envs.make import EnvSource
 
@@ -105,7 +105,7 @@ def forecasts(model: LearnedModel, params: Params, episode: Episode, depth: int)
     returns = n_step_targets(
         np.pad(episode.rewards, padding),
         np.full(moves + padding[0] + 1, last),
-        discount=abs(model.signed_discount),
+        discount=model.discount,
         n=moves + padding[0],
         players=np.pad(episode.players, padding),
     )

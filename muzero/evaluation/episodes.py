@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from muzero.acting.player import Player
 from muzero.environments import own_source, playing_envs
-from muzero.player import Player
 from muzero_envs.base import HostEnv, Outcome, Turn, faults_of
 from muzero_envs.errors import InputError, TrainingError
 from muzero_envs.make import EnvSource

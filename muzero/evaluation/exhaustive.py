@@ -3,7 +3,7 @@
 import jax
 import numpy as np
 
-from muzero.player import Player
+from muzero.acting.player import Player
 from muzero_envs.base import Simulator
 from muzero_envs.pure import first_turn
 

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from muzero.config.loading import user_path
+from muzero.acting.player import Player
 from muzero.environments import own_source
 from muzero.evaluation.episodes import Policy
-from muzero.player import Player
+from muzero.locations import locate
 from muzero_envs.base import PureEnv, Turn
 from muzero_envs.errors import InputError
 from muzero_envs.make import EnvSource, make_envs
@@ -38,7 +38,7 @@ def evaluate_positions(
     if not isinstance(envs, PureBatch) or envs.spec.num_players != 2:
         raise InputError("A position file needs a board game for two. Use episodes for others.")
     agent.check_fits(envs)
-    positions = read_positions(user_path(file), envs.spec.num_actions)
+    positions = read_positions(locate(file), envs.spec.num_actions)
     return find_mistakes(agent.choose, envs.env, positions)
 
 

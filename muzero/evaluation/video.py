@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 
+from muzero.acting.player import Player
 from muzero.environments import own_source, playing_envs
 from muzero.evaluation.episodes import episode_returns
 from muzero.evaluation.plots import output_path
-from muzero.player import Player
+from muzero.locations import local_draft
 from muzero_envs.base import HostEnv, Outcome, Turn
 from muzero_envs.errors import InputError
 from muzero_envs.make import EnvSource
@@ -40,7 +41,7 @@ def record(
         first = envs.reset(seed)
         draws_itself = envs.render() is not None
         rate = 30 if draws_itself else 15 if agent.spec.num_players == 1 else 1
-        with _writer(path, _picture(envs, first).shape, rate) as write:
+        with local_draft(path) as file, _writer(file, _picture(envs, first).shape, rate) as write:
 
             def act(turn: Turn) -> np.ndarray:
                 if draws_itself or turn.player[0] == 0:  # The other seat sees swapped colours.

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from muzero.agent import Agent
-from muzero.algorithms import find_recipe
 from muzero.explorer.questions import Question
 from muzero.explorer.searches import Snapshot, snapshot
 from muzero.models.base import Model
@@ -39,14 +38,14 @@ class Explorer:
         self._rules = rules = self._referee.simulator
         if agent.spec != rules.spec:
             raise InputError(f"The agent was trained on {agent.spec}, and {game} has {rules.spec}.")
-        recipe, discount = find_recipe(agent.config.algorithm), agent.config.discount
+        model, discount = agent.algorithm.model, agent.config.discount
         self._models: dict[tuple[str, str], Model] = {
             ("rules", "rollouts"): SimulatedModel(rules, ByRollout(rules, discount), discount)
         }
-        if recipe.learns and not recipe.samples:
+        if model.learned and model.lists_actions:
             network = ByNetwork(agent.algorithm.learned)
             self._models["rules", "network"] = SimulatedModel(rules, network, discount)
-        if not (recipe.knows_rules or recipe.learns_chance or recipe.samples):
+        if model.lists_actions and not (model.knows_rules or model.outcomes):
             self._models["learned", "network"] = agent.learned_model
         self.description = {"agent": name, "models": list(self._models)}
         self._real = functools.lru_cache(10_000)(self._replay)

@@ -9,7 +9,8 @@ import numpy as np
 from jax import Array
 
 from muzero.explorer.questions import MOST_SIMULATIONS, Question
-from muzero.models.base import Model, Params
+from muzero.models.base import Model
+from muzero.networks.networks import Params
 from muzero.search.engine import Engine
 from muzero.search.engine.forms import choose_form
 from muzero.search.engine.forms.base import edges_by_action
@@ -61,7 +62,7 @@ def _search(
         return (Uct if rule_name == "uct" else TextbookPuct)(c)
 
     form = choose_form("auto", MOST_SIMULATIONS, turn.legal.shape[1])
-    engine = Engine(step, form, knows_endings=model.knows_endings)
+    engine = Engine(step, form, knows_endings=model.knows_rules)
     key, noise_key = jax.random.split(jax.random.key(seed))
     root = model.root(params, turn.observation, turn.state)
     noise = jax.random.gumbel(noise_key, turn.legal.shape) if rule_name == "gumbel" else None

@@ -1,7 +1,7 @@
 """Gradient steps on windows sampled from replay."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,15 +13,27 @@ from muzero.config import Config
 from muzero.devices import SHARED, SPLIT, Devices
 from muzero.learning.augmentation import jittered, rearranged
 from muzero.learning.batch import Batch, make_batch
-from muzero.learning.losses import LossTerm, total_loss, unroll
+from muzero.learning.losses import total_loss, unroll
 from muzero.learning.priorities import Priorities
 from muzero.learning.replay import Replay
-from muzero.models.base import Params
-from muzero.models.learned import LearnedModel
+from muzero.learning.value_targets import Window
+from muzero.networks.networks import Params
 from muzero.search import noise
-from muzero_envs.actions import VectorActions
 from muzero_envs.base import Symmetries
+from muzero_envs.errors import InputError
 
+if TYPE_CHECKING:
+    from muzero.algorithms.base import Algorithm
+
+_ROW_NAMES = (
+    "env_steps",
+    "updates",
+    "seconds",
+    "episodes",
+    "episode_length",
+    "train_return",
+    "eval_return",
+)
 _SCALE_UPDATE_RATE = 0.01
 _PRIORITY_FLOOR = 0.01  # Of the returns' scale, so that every row can still be drawn.
 
@@ -54,28 +66,39 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Learner:
-    """Each device samples its own rings. An update is written for the whole batch, and XLA splits
-    it, so every mean over the batch is the one that a single device would compute.
+    """Samples replay, computes targets and makes gradient steps, for one algorithm.
+
+    Each device samples its own rings. An update is written for the whole batch, and XLA splits it,
+    so every mean over the batch is the one that a single device would compute.
     """
 
-    model: LearnedModel
-    terms: tuple[LossTerm, ...]
+    algorithm: "Algorithm"
     config: Config
     symmetries: Symmetries | None = None
     devices: Devices = Devices()
-    vectors: VectorActions | None = None
+
+    def __post_init__(self) -> None:
+        names = self.metric_names
+        if repeated := [name for name in names if names.count(name) > 1 or name in _ROW_NAMES]:
+            raise InputError(
+                f"Two loss terms or metrics are named '{repeated[0].removeprefix('loss/')}'. "
+                "Rename yours, or switch ours off with a weight of 0."
+            )
 
     @property
-    def _optimizer(self) -> optax.GradientTransformation:
-        settings = self.config.optimizer
-        clip = optax.clip_by_global_norm(settings.max_gradient_norm)
-        adam = optax.adamw(settings.learning_rate, weight_decay=settings.weight_decay)
-        # On one long vector this is a few kernels, where it would be several for each layer.
-        return optax.flatten(optax.chain(clip, adam))
+    def window_length(self) -> int:
+        """The rows in a sampled window, so that the last unroll step looks n steps ahead too."""
+        return self.algorithm.learned.unroll_steps + self.config.targets.n + 1
+
+    @property
+    def metric_names(self) -> list[str]:
+        losses = [f"loss/{term.name}" for term in self.algorithm.losses]
+        return [*losses, "gradient_norm", "clipped_targets", *self.algorithm.metrics]
 
     def start(self, params: Params, key: Array) -> LearnerState:
+        """The state before any update."""
         weights = Weights(params, jax.tree.map(jnp.copy, params), jnp.float32(0))
-        return LearnerState(weights, self._optimizer.init(params["params"]), key)
+        return LearnerState(weights, self.algorithm.optimizer.init(params["params"]), key)
 
     def learn(
         self, state: LearnerState, replay: Replay, updates: Array, progress: Array
@@ -84,8 +107,7 @@ class Learner:
 
         `progress` runs from 0 to 1 over the run. Both are traced, so neither recompiles.
         """
-        config = self.config
-        rate = optax.cosine_decay_schedule(1.0, 1, config.optimizer.final_rate_fraction)(progress)
+        config, progress = self.config, jnp.float32(progress)
         each, priorities = self.devices.each, None
         if config.replay.priority_exponent:
             priorities = each(self._priorities, (SHARED, SPLIT), SPLIT)(state.weights, replay)
@@ -95,13 +117,12 @@ class Learner:
             state, stored, sums = carry
             key, sample_key = jax.random.split(state.key)
             sample = draw(state.weights, replay, sample_key, priorities, progress)
-            state, errors, metrics = self.update(state._replace(key=key), sample, rate)
+            state, errors, metrics = self.update(state._replace(key=key), sample, progress)
             if priorities is not None:
                 stored = each(_written, SPLIT, SPLIT)(stored, sample.env, sample.slot, errors)
             return state, stored, jax.tree.map(jnp.add, sums, metrics)
 
-        names = [f"loss/{term.name}" for term in self.terms] + ["gradient_norm", "clipped_targets"]
-        sums = dict.fromkeys(names, jnp.float32(0))
+        sums = dict.fromkeys(self.metric_names, jnp.float32(0))
         return lax.fori_loop(0, updates, step, (state, replay.rows.priority, sums))
 
     def sample(
@@ -114,29 +135,22 @@ class Learner:
     ) -> Sample:
         """One device's part of a batch."""
         config, size = self.config, self.config.replay.batch_size // self.devices.count
-        key = self.devices.own_key(key)
-        words = jax.random.bits(key, (size, 2 + config.targets.unroll), jnp.uint32)
+        model, key = self.algorithm.learned, self.devices.own_key(key)
+        words = jax.random.bits(key, (size, 2 + model.unroll_steps), jnp.uint32)
         if priorities is None:
-            windows, importance = replay.sample(words[:, :2], config.targets.window, config.history)
+            windows, importance = replay.pick(words[:, :2], self.window_length, config.history)
         else:
             exponent = progress + (1 - progress) * config.replay.importance_exponent
             windows, importance = priorities.sample(
                 replay, jax.random.fold_in(key, 1), size, exponent
             )
-        random_actions = (words[:, 2:] % self.model.networks.num_actions).astype(jnp.int32)
-        if self.vectors is not None:
-            shape = *random_actions.shape, len(self.vectors.low)
-            random_actions = self.vectors.uniform(noise.uniform(key, shape, stream=0))
+        random_actions = (words[:, 2:] % model.spec.num_actions).astype(jnp.int32)
+        if vectors := model.spec.vectors:
+            shape = *random_actions.shape, len(vectors.low)
+            random_actions = vectors.uniform(noise.uniform(key, shape, stream=0))
 
-        def value_of(observation: Array) -> Array:
-            return self.model.root(weights.target_params, observation).value
-
-        oldest = min(config.env_steps, config.replay.capacity)
-        span = config.targets.off_policy_correction * oldest
-        ageing = config.num_envs / span if span else 0.0
-        batch = make_batch(
-            windows, importance, random_actions, value_of, config.targets, config.discount, ageing
-        )
+        window = Window(windows, model, weights.params, weights.target_params, progress)
+        batch = make_batch(window, self.algorithm.value_target(window), importance, random_actions)
         if self.symmetries is not None:
             which = (words[:, 0] >> 24) % len(self.symmetries.cells)  # The low bits chose the ring.
             batch = rearranged(batch, self.symmetries, which)
@@ -144,31 +158,46 @@ class Learner:
             images = jittered(batch.observations, jax.random.fold_in(key, 2), config.augmentation)
             batch = batch._replace(observations=images)
         slot = jnp.where(batch.searched[:, 0], windows.start, replay.capacity)
-        return Sample(batch, windows.read(windows.rows.reward), windows.env, slot)
+        return Sample(batch, windows.read("reward"), windows.env, slot)
 
     def _priorities(self, weights: Weights, replay: Replay) -> Priorities:
         config, floor = self.config, _PRIORITY_FLOOR * weights.return_scale
         return Priorities.of(
-            replay, config.replay.priority_exponent, floor, config.targets.window, config.history
+            replay, config.replay.priority_exponent, floor, self.window_length, config.history
         ).among(self.devices)
 
     def update(
-        self, state: LearnerState, sample: Sample, rate: Array
+        self, state: LearnerState, sample: Sample, progress: Array
     ) -> tuple[LearnerState, Array, dict[str, Array]]:
         """The next state, the first step's value errors `[B]`, and the metrics."""
         (params, target_params, scale), batch = state.weights, sample.batch
-        params = self.model.with_statistics_of(params, batch.observations[:, 0], sample.rewards)
-        support = self.model.support(params)
+        algorithm, model = self.algorithm, self.algorithm.learned
+        params = model.with_statistics_of(params, batch.observations[:, 0], sample.rewards)
+        support = model.support(params)
 
         def loss(trained: Params) -> tuple[Array, tuple[dict[str, Array], Array]]:
-            unrolled = unroll(self.model, params | {"params": trained}, batch)
-            total, losses = total_loss(self.terms, unrolled, batch)
-            return total, (losses, unrolled.prediction.value[:, 0])
+            unrolled = unroll(model, params | {"params": trained}, batch)
+            total, losses = total_loss(algorithm.losses, unrolled, batch)
+            metrics = {f"loss/{name}": value for name, value in losses.items()}
+            for name, metric in algorithm.metrics.items():
+                metrics[name] = jnp.mean(metric(unrolled, batch), dtype=jnp.float32)
+            return total, (metrics, unrolled.prediction.value[:, 0])
 
         trained = params["params"]
-        gradients, (losses, value_logits) = jax.grad(loss, has_aux=True)(trained)
-        updates, optimizer = self._optimizer.update(gradients, state.optimizer, trained)
-        params |= {"params": optax.apply_updates(trained, optax.tree.scale(rate, updates))}
+        (total, (metrics, value_logits)), gradients = jax.value_and_grad(loss, has_aux=True)(
+            trained
+        )
+        updates, optimizer = optax.with_extra_args_support(algorithm.optimizer).update(
+            gradients,
+            state.optimizer,
+            trained,
+            progress=progress,
+            # For optax's line searches, and its rates that follow the loss.
+            value=total,
+            grad=gradients,
+            value_fn=lambda trained, progress=None: loss(trained)[0],
+        )
+        params |= {"params": optax.apply_updates(trained, updates)}
         target_params = optax.incremental_update(
             params, target_params, self.config.targets.update_rate
         )
@@ -180,7 +209,6 @@ class Learner:
         )
 
         largest = jnp.abs(jnp.hstack([values, batch.rewards])).max(-1)
-        metrics = {f"loss/{name}": value for name, value in losses.items()}
         metrics["gradient_norm"] = jnp.linalg.norm(ravel_pytree(gradients)[0])
         metrics["clipped_targets"] = (largest > 1.001 * support.reach).mean(dtype=jnp.float32)
         errors = jnp.abs(support.mean(value_logits) - batch.values[:, 0])

@@ -27,12 +27,16 @@ class Row(NamedTuple):
     final: Array
     policy: Array  # [A] the search's policy.
     value: Array  # The search's value, for the player to move.
+    probability: Any = None  # With which the planner chose the action.
     legal: Any = None  # [A], kept only for Reanalyse.
     priority: Any = None  # The value's last error, kept only for priorities. Infinite when new.
 
 
 class Replay(NamedTuple):
-    """A row's age is how many its ring has taken since. No counter grows without bound."""
+    """One ring of rows for each of E environments. It is a pytree, and every method is pure.
+
+    A row's age is how many rows its ring has taken since. No counter grows without bound.
+    """
 
     rows: Row  # [E, capacity, ...]
     cursor: Array  # [E] where the next row goes.
@@ -100,8 +104,14 @@ class Replay(NamedTuple):
         is_whole = (age >= length - 1) & (age < self.readable(history)[env])
         return is_whole & ~self.rows.final[env, self.slot_at(env, age)]
 
-    def sample(self, words: Array, length: int, history: int = 1) -> tuple["Windows", Array]:
-        """Windows chosen uniformly by random uint32 `words` `[B, 2]`, and `can_start` of each."""
+    def sample(
+        self, key: Array, count: int, length: int, history: int = 1
+    ) -> tuple["Windows", Array]:
+        """Draws `count` windows of `length` rows uniformly. Also gives `can_start` of each."""
+        return self.pick(jax.random.bits(key, (count, 2), jnp.uint32), length, history)
+
+    def pick(self, words: Array, length: int, history: int = 1) -> tuple["Windows", Array]:
+        """As `sample`, from random uint32 `words` `[B, 2]`."""
         env = (words[:, 0] % len(self.size)).astype(jnp.int32)
         starts = jnp.maximum(self.readable(history)[env] - length + 1, 1)
         age = (words[:, 1] % starts.astype(jnp.uint32)).astype(jnp.int32) + length - 1
@@ -118,8 +128,9 @@ class Windows(NamedTuple):
     length: int
     history: int = 1
 
-    def read(self, ring: Any, steps: Array | None = None) -> Array:
-        """`[B, S, ...]` one field of `rows`, at `steps` `[S]` or `[B, S]`, or else at all steps."""
+    def read(self, field: str, steps: Array | None = None) -> Array:
+        """`[B, S, ...]` one field of `Row`, at `steps` `[S]` or `[B, S]`, or else at all steps."""
+        ring = getattr(self.rows, field)
         steps = jnp.arange(self.length) if steps is None else steps
         slot = (self.start[:, None] + steps) % self.rows.action.shape[1]
         if isinstance(ring, HostRing):
@@ -129,16 +140,16 @@ class Windows(NamedTuple):
     def observations(self, steps: Array) -> Array:
         """`[B, S, ...]` what the agent saw at `steps`, with its history put together again."""
         if self.history == 1:
-            return self.read(self.rows.observation, steps)
+            return self.read("observation", steps)
 
-        def read(ring: Any, at: Array) -> Array:
-            found = self.read(ring, lax.collapse(at, 1))
+        def read(field: str, at: Array) -> Array:
+            found = self.read(field, lax.collapse(at, 1))
             return found.reshape(*at.shape, *found.shape[2:])
 
         at = jnp.broadcast_to(steps, (len(self.env), steps.shape[-1]))
         at = at[..., None] + jnp.arange(1 - self.history, 1)
         earlier = at[..., :-1]
-        ends = read(self.rows.terminated, earlier) | read(self.rows.final, earlier)
+        ends = read("terminated", earlier) | read("final", earlier)
         first = jnp.where(ends, earlier + 1, at[..., :1]).max(-1, keepdims=True)
-        frames = read(self.rows.observation, jnp.maximum(at, first))
+        frames = read("observation", jnp.maximum(at, first))
         return lax.collapse(jnp.moveaxis(frames, 2, -2), frames.ndim - 2)

@@ -8,10 +8,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from muzero.models.base import Params
 from muzero.models.bitboards import connect_four_rollouts
 from muzero.models.learned import LearnedModel
 from muzero.models.simulated import Evaluation, Evaluator, play
+from muzero.networks.networks import Params
 from muzero.search import noise
 from muzero_envs.base import DEFAULT_EPISODE_LIMIT, Simulator, Turn
 from muzero_envs.errors import InputError

@@ -1,5 +1,6 @@
 """The model of AlphaZero and UCT: the true rules, and an evaluator for each position reached."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -8,9 +9,14 @@ import jax.numpy as jnp
 from jax import Array
 from mctx import RecurrentFnOutput, RootFnOutput
 
-from muzero.models.base import Model, Params
+from muzero.config import Config
+from muzero.models.base import Model
+from muzero.models.learned import LearnedModel
+from muzero.networks.networks import Params
 from muzero.search import noise
-from muzero_envs.base import Simulator, Turn
+from muzero_envs.base import EnvSpec, Simulator, Turn
+from muzero_envs.errors import InputError
+from muzero_envs.pure import checked_step
 
 
 class Evaluation(NamedTuple):
@@ -34,12 +40,27 @@ class Position(NamedTuple):
 
 @dataclass(frozen=True)
 class SimulatedModel(Model):
+    """Steps the simulator, and tries only legal moves at every node."""
+
     simulator: Simulator
     evaluate: Evaluator
     discount: float
-    knows_endings = True
+    learned: LearnedModel | None = None  # The network that `evaluate` asks, if any.
+    knows_rules = True
 
-    def root(self, params: Params, observation: Array, state: Any) -> RootFnOutput:
+    @property
+    def spec(self) -> EnvSpec:
+        return self.simulator.spec
+
+    def check(self, config: Config) -> None:
+        super().check(config)
+        if config.history > 1 or config.replay.reanalyse:
+            raise InputError(
+                f"{config.algorithm} searches from a game's true state, which neither history nor "
+                "replay holds. Set history=1 and replay.reanalyse=0."
+            )
+
+    def root(self, params: Params, observation: Array, state: Any = None) -> RootFnOutput:
         turn = jax.vmap(self.simulator.turn)(state)._replace(state=state)
         going = jnp.zeros(len(observation), bool)
         logits, value, moves = self.evaluate(params, jax.random.key(0), turn, going)
@@ -76,8 +97,7 @@ def play(
     `seeds` `[B, 2]` are the keys' words. They are hashes, so the real game never has the same.
     """
     keys = jax.random.wrap_key_data(seeds * simulator.is_stochastic, impl="threefry2x32")
-    state, turn, reward, terminated = jax.vmap(simulator.step)(
-        state, action.astype(jnp.int32), keys
-    )
+    step = jax.vmap(functools.partial(checked_step, simulator))
+    state, turn, reward, terminated = step(state, action.astype(jnp.int32), keys)
     signed = jnp.where(terminated, 0.0, jnp.where(turn.player == mover, discount, -discount))
     return turn._replace(state=state), reward.astype(jnp.float32), signed.astype(jnp.float32)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from muzero.search import noise
 from muzero_envs.base import EnvSpec
@@ -32,7 +32,7 @@ class Gaussian:
     def features(self) -> int:
         return self.parts
 
-    def draw(self, outputs: Array, key: Array, count: int, temperature: float) -> Array:
+    def draw(self, outputs: Array, key: Array, count: int, temperature: Array | float) -> Array:
         """From β ∝ π^(1/T), in pairs on either side of the mean, which so stays where it is."""
         mean, deviation = self._moments(outputs)
         uniform = noise.uniform(key, (len(outputs), -(-count // 2), self.parts), stream=0)
@@ -47,10 +47,6 @@ class Gaussian:
 
     def action(self, draws: Array) -> Array:
         return draws.clip(-1, 1)
-
-    def encode(self, action: Array) -> Array:
-        """`[B, features]` for the dynamics."""
-        return action
 
     def _moments(self, outputs: Array) -> tuple[Array, Array]:
         mean, width = jnp.split(outputs[..., None, :], 2, -1)
@@ -75,9 +71,11 @@ class Categorical:
 
     features = outputs
 
-    def draw(self, outputs: Array, key: Array, count: int, temperature: float) -> Array:
+    def draw(self, outputs: Array, key: Array, count: int, temperature: Array | float) -> Array:
         """From β ∝ π^(1/T)."""
-        totals = jax.nn.softmax(self._logs(outputs) / temperature).cumsum(-1)
+        odds = jax.nn.softmax(self._logs(outputs) / temperature)
+        # A compiled sum may rise over zeros, so a choice without odds repeats the total before it.
+        totals = lax.cummax(jnp.where(odds > 0, odds.cumsum(-1), 0.0), 2)
         levels = noise.uniform(key, (*totals.shape[:2], count), stream=0) * totals[..., -1:]
         return jax.vmap(jax.vmap(jnp.searchsorted))(totals, levels).mT.astype(jnp.float32)
 
@@ -90,11 +88,6 @@ class Categorical:
 
     def action(self, draws: Array) -> Array:
         return (draws[..., 0] if self.is_scalar else draws).astype(jnp.int32)
-
-    def encode(self, action: Array) -> Array:
-        if self.is_scalar:
-            return action
-        return jax.nn.one_hot(action, max(self.sizes)).reshape(len(action), -1) / self.parts**0.5
 
     def _logs(self, outputs: Array) -> Array:
         """`[..., D, largest size]`"""

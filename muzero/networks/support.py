@@ -1,4 +1,4 @@
-"""Scalars as categorical distributions, through MuZero's invertible transform (appendix F)."""
+"""Values and rewards as categorical distributions (MuZero, appendix F)."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -18,24 +18,27 @@ def transform(x: Any) -> Any:
     return x / ((abs(x) + 1) ** 0.5 + 1) + EPSILON * x
 
 
-def inverse_transform(y: Any) -> Any:
+def inverse_transform(y: Array) -> Array:
     """h⁻¹(y) = sign(y)·u·(u + 2), where u = √(|x| + 1) - 1 solves ε·u² + (1 + 2ε)·u = |y|.
 
     The paper's form subtracts nearly equal numbers, and loses about 1e-4 in float32.
     """
     b = 1 + 2 * EPSILON
-    u = 2 * y / (b + (b * b + 4 * EPSILON * abs(y)) ** 0.5)
+    u = 2 * y / (b + jnp.sqrt(b * b + 4 * EPSILON * jnp.abs(y)))
     return u * (abs(u) + 2)
 
 
 @dataclass(frozen=True)
 class Support:
-    """`bins` points, evenly spaced in h(x), that cover x from -limit to limit.
+    """A categorical distribution over `bins` points that cover x from -limit to limit.
+
+    The points are evenly spaced in sign(x)·ln(1 + |x|), which keeps small values apart however
+    large the limit is. A distribution stands for its mean, Σ pᵢ·xᵢ.
+
+    With `averages_transformed` it has the paper's form: the points are evenly spaced in h(x), and
+    it stands for h⁻¹(Σ pᵢ·h(xᵢ)). That counts rare large outcomes for less than they are worth.
 
     x counts in `unit`s of reward. A unit of 0 stands for a task that has paid nothing yet.
-
-    A distribution stands for its mean, Σ pᵢ·xᵢ. With `averages_transformed` it stands for the
-    paper's h⁻¹(Σ pᵢ·h(xᵢ)), which counts rare large outcomes for less than they are worth.
     """
 
     bins: int
@@ -67,10 +70,10 @@ class Support:
     @property
     def _points(self) -> np.ndarray:
         """`[bins]` what is averaged: each point's x, or its h(x)."""
-        edge = transform(np.float64(self.limit))
-        heights = np.linspace(-edge, edge, self.bins)
-        points = heights if self.averages_transformed else inverse_transform(heights)
-        return np.asarray(points, np.float32)
+        even = np.linspace(-1, 1, self.bins)
+        if self.averages_transformed:
+            return np.asarray(even * transform(self.limit), np.float32)
+        return np.asarray(np.sign(even) * np.expm1(abs(even) * np.log1p(self.limit)), np.float32)
 
 
 def automatic_limit(discount: float) -> float:
@@ -83,8 +86,12 @@ def fitted_unit(unit: Array, rewards: Array, limit: float) -> Array:
 
     It is the mean size of the first rewards that are not 0. A change rescales all that the networks
     have learned, so it grows only when the typical or the largest reward no longer fits the bins.
+
+    A negative unit came with another run's weights. It is kept if the first rewards suit it.
     """
     sizes = jnp.abs(rewards)
     typical = sizes.sum() / jnp.maximum((sizes > 0).sum(), 1)
+    suits = typical * _HEADROOM > -unit
+    unit = jnp.where((unit < 0) & (typical > 0), -unit * suits, unit)
     least = jnp.maximum(typical / _HEADROOM, 2 * sizes.max() / limit)
-    return jnp.where(unit < least, jnp.maximum(typical * (unit == 0), 2 * least), unit)
+    return jnp.where(abs(unit) < least, jnp.maximum(typical * (unit == 0), 2 * least), unit)

@@ -1,6 +1,5 @@
 """The bodies of the networks. A latent state is a vector `[B, width]` or planes `[B, H, W, C]`."""
 
-import math
 from typing import Any
 
 import flax.linen as nn
@@ -13,7 +12,6 @@ from muzero.networks.inputs import Mixed
 
 PLANAR_TORSOS = ("residual", "pixel")
 _ACTION_PLANES = 8
-_HEAD_PLANES = 8
 LARGEST_SIDE = 20
 """Larger images are halved until they fit. No board is."""
 
@@ -119,10 +117,11 @@ class Representation(nn.Module):
     blocks: int
     pooling: bool
     view_radius: int
+    has_magnitude: bool  # Whether observations are real numbers, and not flags or pixels.
     dtype: Any
 
     @nn.compact
-    def __call__(self, x: Any, has_magnitude: bool) -> Array:
+    def __call__(self, x: Any) -> Array:
         def stem(image: Array) -> Array:
             if self.torso == "pixel":
                 return PixelStem(self.channels, self.dtype)(image)
@@ -142,7 +141,7 @@ class Representation(nn.Module):
         if x.ndim == 4 and self.torso in PLANAR_TORSOS:
             return ConvBlocks(self.blocks, self.dtype)(x)
         # With no bias, normalising the latent state would erase a real vector's magnitude.
-        bias = nn.initializers.normal(1.0 if has_magnitude and self.torso == "mlp" else 0.01)
+        bias = nn.initializers.normal(1.0 if self.has_magnitude and self.torso == "mlp" else 0.01)
         x = nn.Dense(self.width, bias_init=bias, dtype=self.dtype)(x.reshape(len(x), -1))
         return MlpBlocks(self.blocks, self.dtype)(x)
 
@@ -162,7 +161,9 @@ class Dynamics(nn.Module):
         # On a board each action gets its own pattern of planes, so it can mark where it plays.
         on_planes = latent.ndim == 4
         shape = (*latent.shape[1:3], _ACTION_PLANES) if on_planes else latent.shape[1:]
-        table = self.param("actions", nn.initializers.normal(1.0), (self.num_actions, *shape))
+        table = self.param(
+            "actions", nn.initializers.normal(1.0, jnp.float32), (self.num_actions, *shape)
+        )
         if action.ndim == 1:
             code = table.astype(self.dtype).at[action].get(mode="promise_in_bounds")
         else:
@@ -171,100 +172,6 @@ class Dynamics(nn.Module):
             return MlpBlocks(self.blocks, self.dtype)(latent, code)
         code = nn.Dense(latent.shape[-1], use_bias=False, dtype=self.dtype)(code)
         return ConvBlocks(self.blocks, self.dtype)(latent, code)
-
-
-class Heads(nn.Module):
-    """Latent states to one group of logits `[B, size]` for each of `sizes`, all zero at first."""
-
-    sizes: tuple[int, ...]
-    width: int
-    blocks: int
-    dtype: Any
-    body: nn.Module | None = None  # In place of the hidden layers.
-
-    @nn.compact
-    def __call__(self, latent: Array) -> list[Array]:
-        if self.body is None:
-            vector = _as_vector(latent, self.dtype)
-            hidden = nn.Dense(self.width, dtype=self.dtype)(vector)
-            hidden = nn.relu(MlpBlocks(self.blocks, self.dtype)(hidden))
-        else:
-            hidden = lax.collapse(self.body(latent), 1)
-        return [_logits(hidden, size, self.dtype) for size in self.sizes]
-
-
-class RewardMemory(nn.Module):
-    """An LSTM over latent states, which predicts logits `[B, bins]` of the rewards' sum so far."""
-
-    width: int
-    bins: int
-    dtype: Any
-
-    @nn.compact
-    def __call__(self, memory: Array, latent: Array) -> tuple[Array, Array]:
-        """`memory` `[B, 2, width]` holds the cell and the hidden state."""
-        vector = _as_vector(latent, self.dtype)
-        cell = nn.OptimizedLSTMCell(self.width, dtype=self.dtype)
-        carry, hidden = cell((memory[:, 0], memory[:, 1]), vector)
-        hidden = nn.relu(nn.Dense(self.width, dtype=self.dtype)(hidden))
-        return jnp.stack(carry, 1).astype(memory.dtype), _logits(hidden, self.bins, self.dtype)
-
-
-class ChanceEncoder(nn.Module):
-    """Logits `[B, codes]` of what chance did, from an afterstate and what followed it."""
-
-    codes: int
-    width: int
-    dtype: Any
-
-    @nn.compact
-    def __call__(self, afterstate: Array, observed: Array, facts: Array) -> Array:
-        x = jnp.hstack([lax.collapse(afterstate, 1), lax.collapse(observed, 1), facts])
-        hidden = nn.relu(nn.Dense(self.width, dtype=self.dtype)(x))
-        logits = nn.Dense(self.codes, use_bias=False, dtype=self.dtype)(hidden)
-        # It runs only in training. Standardised over the batch, no code can take over for good.
-        return jax.nn.standardize(logits.astype(jnp.float32), 0)
-
-
-class Projector(nn.Module):
-    """One of SimSiam's two small MLPs. It runs only in training, so the batch normalises it."""
-
-    hidden_sizes: tuple[int, ...]
-    size: int
-    dtype: Any
-
-    @nn.compact
-    def __call__(self, latent: Array) -> Array:
-        x = lax.collapse(latent, 1)
-        for size in self.hidden_sizes:
-            x = nn.Dense(size, use_bias=False, dtype=self.dtype)(x)
-            x = nn.relu(jax.nn.standardize(x.astype(jnp.float32), 0))
-        return nn.Dense(self.size, dtype=self.dtype)(x).astype(jnp.float32)
-
-
-def _as_vector(latent: Array, dtype: Any) -> Array:
-    if latent.ndim == 4:
-        latent = nn.relu(nn.Dense(_HEAD_PLANES, dtype=dtype)(latent))
-    return lax.collapse(latent, 1)
-
-
-def _logits(hidden: Array, size: int, dtype: Any) -> Array:
-    layer = nn.Dense(size, kernel_init=nn.initializers.zeros, dtype=dtype)
-    return layer(hidden).astype(jnp.float32)
-
-
-class Decoder(nn.Module):
-    """Latent states to observations `[B, *shape]`, linearly, and cell by cell where it can."""
-
-    shape: tuple[int, ...]
-    dtype: Any
-
-    @nn.compact
-    def __call__(self, latent: Array) -> Array:
-        by_cell = latent.shape[1:-1] == self.shape[:-1]
-        x = latent if by_cell else latent.reshape(len(latent), -1)
-        size = self.shape[-1] if by_cell else math.prod(self.shape)
-        return _logits(x, size, self.dtype).reshape(len(latent), *self.shape)
 
 
 def normalise(latent: Array, method: str) -> Array:

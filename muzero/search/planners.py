@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import chex
 import jax
@@ -26,29 +26,13 @@ _TINY = float(jnp.finfo(jnp.float32).tiny)
 
 
 class Plan(NamedTuple):
-    """A plan is the result of searching a batch of roots."""
+    """What a planner decides for B roots."""
 
     action: Array  # [B]
     policy: Array  # [B, A] the target for the policy network.
     value: Array  # [B] for the player to move.
-    tree: Any
-
-
-class Planner(Protocol):
-    """A planner runs a whole search."""
-
-    def __call__(self, engine: Engine, key: Array, root: RootFnOutput, legal: Array) -> Plan:
-        """Searches from a batch of roots.
-
-        Args:
-            engine: grows the trees.
-            key: for the noise and for the model.
-            root: the prior logits `[B, A]`, values `[B]` and embeddings `[B, ...]`.
-            legal: `[B, A]` the actions allowed at the root.
-
-        Returns:
-            The action to play, the policy target, the root's value and the tree.
-        """
+    tree: Any = None
+    probability: Any = None  # [B] with which the action was chosen. None means `policy`'s.
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 import jax
 from jax.extend.core import Jaxpr, JaxprEqn, jaxprs_in_params
 
-from muzero.algorithms import Algorithm, initial_params
 from muzero.memory import bytes_of
-from muzero_envs.base import EnvSpec
+from muzero.models.learned import LearnedModel
 
 
 class NetworkBytes(NamedTuple):
@@ -24,13 +23,13 @@ class NetworkBytes(NamedTuple):
     latent: int
 
 
-def network_bytes(algorithm: Algorithm, spec: EnvSpec, on_cpu: bool) -> NetworkBytes:
+def network_bytes(model: LearnedModel, on_cpu: bool) -> NetworkBytes:
     # Initialising runs every part of the networks once, on one sample.
-    whole, params = jax.make_jaxpr(lambda: initial_params(algorithm, spec, 0), return_shape=True)()
-    observation = jax.ShapeDtypeStruct((1, *algorithm.input_shape), spec.observations.dtype)
-    root, latent = jax.make_jaxpr(
-        lambda *inputs: algorithm.learned.root(*inputs).embedding, return_shape=True
-    )(params, observation)
+    whole, params = jax.make_jaxpr(lambda: model.init(0), return_shape=True)()
+    observation = jax.ShapeDtypeStruct((1, *model.input_shape), model.spec.observations.dtype)
+    root, latent = jax.make_jaxpr(lambda *inputs: model.root(*inputs).embedding, return_shape=True)(
+        params, observation
+    )
     representation = list(_layers(_needed_for_outputs(root.jaxpr), on_cpu))
     step = Counter(_layers(whole.eqns, on_cpu)) - Counter(representation)
     return NetworkBytes(bytes_of(params), representation, list(step.elements()), bytes_of(latent))

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from muzero.agent import compiled_plan
+from muzero.acting.compiled import compiled_plan
 from muzero.devices import SHARED, SPLIT, SPLIT_STEPS, Devices, local_part
 from muzero.learning.learner import Weights
 from muzero.learning.replay import Replay
@@ -44,7 +44,7 @@ class Driver(Protocol):
         """Goes on from a checkpoint."""
 
     def collect(
-        self, collection: Collection, replay: Replay, weights: Weights, steps: int
+        self, collection: Collection, replay: Replay, weights: Weights, steps: int, progress: float
     ) -> tuple[Collection, Replay, Report]:
         """Takes up to `steps_per_iteration` steps in each environment. Consumes `replay`."""
 
@@ -74,7 +74,7 @@ class HostDriver:
         spec, count = self._envs.spec, self._recorder.config.num_envs
         turn = Turn(
             jax.ShapeDtypeStruct(
-                (count, *self._recorder.algorithm.input_shape), spec.observations.dtype
+                (count, *self._recorder.algorithm.learned.input_shape), spec.observations.dtype
             ),
             jax.ShapeDtypeStruct((count, spec.num_actions), bool),
             jax.ShapeDtypeStruct((count,), np.int32),
@@ -88,18 +88,18 @@ class HostDriver:
         return self.start(seed), self._cut(replay, weights, stored.turn)
 
     def collect(
-        self, collection: Collection, replay: Replay, weights: Weights, steps: int
+        self, collection: Collection, replay: Replay, weights: Weights, steps: int, progress: float
     ) -> tuple[Collection, Replay, Report]:
         turn, taken = collection.turn, []
         if self._envs.is_interrupted:  # Evaluation has played in the only instance.
             replay = self._cut(replay, weights, self._as_input(turn, SPLIT))
         for _ in range(steps):
-            plan, self._begun = self._begun or self._search(weights, turn), None
+            plan, self._begun = self._begun or self._search(weights, turn, progress), None
             outcome, next_turn = self._envs.step(plan.action)
             taken.append(Transitions(turn, plan, outcome))
             turn = next_turn
         if self._envs.steps_in_background:
-            self._begun = self._search(weights, turn)
+            self._begun = self._search(weights, turn, progress)
             self._envs.begin_step(self._begun.action)
         missing = self._recorder.config.steps_per_iteration - steps
         taken += [jax.tree.map(np.zeros_like, taken[0])] * missing
@@ -107,10 +107,11 @@ class HostDriver:
         replay, report = self._record(replay, weights, self._as_input(stacked, SPLIT_STEPS))
         return Collection(turn), replay, report
 
-    def _search(self, weights: Weights, turn: Turn) -> Plan:
+    def _search(self, weights: Weights, turn: Turn, progress: float) -> Plan:
         key = key_words(self._rng, self._devices.local_count)
+        stage = np.array([1, progress], np.float32)  # It explores.
         inputs = self._as_input((key, Turn(turn.observation, turn.legal, None)), SPLIT)
-        return jax.tree.map(local_part, self.plan(weights.for_search, *inputs, np.float32(1)))
+        return jax.tree.map(local_part, self.plan(weights.for_search, *inputs, stage))
 
     def _as_input(self, tree: Any, layout: Any) -> Any:
         """A compiled function moves its own arguments faster, unless other processes have parts."""
@@ -126,7 +127,7 @@ class PureDriver:
         self._envs = replace(envs, num_envs=count // devices.count)
         self._recorder, self._devices = recorder, devices
         self.start = jax.jit(self._start, out_shardings=devices.shardings(COLLECTION_LAYOUT))
-        inputs = (COLLECTION_LAYOUT, SPLIT, SHARED, SHARED)
+        inputs = (COLLECTION_LAYOUT, SPLIT, SHARED, SHARED, SHARED)
         collect = devices.each(self._collect, inputs, (COLLECTION_LAYOUT, SPLIT, SPLIT_STEPS))
         self.collect = jax.jit(collect, donate_argnums=1)
 
@@ -143,7 +144,7 @@ class PureDriver:
         return Collection(turn, games._replace(key=None), games.key)
 
     def _collect(
-        self, collection: Collection, replay: Replay, weights: Weights, steps: int
+        self, collection: Collection, replay: Replay, weights: Weights, steps: int, progress: float
     ) -> tuple[Collection, Replay, Report]:
         @jax.jit  # Traced once, for its shapes and for the loop.
         def act(collection: Collection) -> tuple[Collection, Transitions]:
@@ -154,7 +155,8 @@ class PureDriver:
                 weights,
                 self._devices.own_key(search_key),
                 turn,
-                jnp.float32(1),
+                1.0,
+                progress,
             )._replace(tree=None)
             games, outcome, next_turn = self._envs.step(games, plan.action)
             following = Collection(next_turn, games._replace(key=None), key)

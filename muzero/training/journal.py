@@ -11,7 +11,7 @@ import numpy as np
 
 from muzero.agent import Agent
 from muzero.config import Config
-from muzero.config.loading import flatten
+from muzero.config.files import flatten
 from muzero.devices import from_every_process, from_lead, local_part
 from muzero.locations import appears, names_in
 from muzero.machine import describe_machine
@@ -29,6 +29,7 @@ from muzero.training.logs import rows_before
 from muzero.training.metrics import Tally
 from muzero.training.run_folder import (
     FORMAT_VERSION,
+    INITIAL,
     SUMMARY,
     Change,
     Manifest,
@@ -79,14 +80,19 @@ class Journal:
         self._checkpoint: Path | None = None  # The one that is resumed from.
         self._summary: Row | None = None  # If the folder's run had finished.
         self._best: Arrays | None = None
+        self._initial: Arrays | None = None  # Another agent's weights, to start from.
 
     def begin(self) -> None:
-        trainer = self._trainer
+        trainer, start = self._trainer, self._trainer.warm_start
+        self._initial = start and start.arrays
         manifest = Manifest(
-            env=trainer.spec, own_networks=trainer.networks.names, own_loss_terms=trainer.own_terms
+            env=trainer.spec,
+            own_networks=trainer.networks.names,
+            own_loss_terms=trainer.own_terms,
+            init=start and start.source,
         )
         if self.writer is not None:
-            self.writer.begin(self.config, manifest)
+            self.writer.begin(self.config, manifest, self._initial)
 
     def reopen(self) -> None:
         """Finds where the folder's run stands. It changes nothing."""
@@ -95,6 +101,9 @@ class Journal:
         if folder is None:
             if SUMMARY in names_in(self.path):
                 raise InputError(f"{self.path} has finished, and its checkpoints are gone.")
+            if read_manifest(self.path).init is not None:
+                with reading_checkpoint(self.path / INITIAL):
+                    self._initial = read_archive(self.path / INITIAL)
             return
         with reading_checkpoint(folder, way_back(folder)):
             self.saved = read_progress(folder)
@@ -116,7 +125,11 @@ class Journal:
     def first_state(self, started: float) -> TrainState:
         """From the newest checkpoint if there is one. `started` is a `time.perf_counter`."""
         self._origin, folder = started - self.progress.seconds, self._checkpoint
-        state = self._restored(folder) if folder else self._trainer.start(self.config.seed)
+        state = (
+            self._restored(folder)
+            if folder
+            else self._trainer.start(self.config.seed, self._initial)
+        )
         if self._is_resumed and not self._is_over():
             self._summary = None
             manifest = read_manifest(self.path).model_copy(update={"format": FORMAT_VERSION})
@@ -138,7 +151,14 @@ class Journal:
         """The current agent. Its weights are a copy, as training updates its own in place."""
         trainer = self._trainer
         weights = jax.device_put(jax.tree.map(local_part, state.learner.weights))
-        return Agent(self.config, trainer.spec, weights, trainer.simulator, trainer.networks)
+        return Agent(
+            self.config,
+            trainer.spec,
+            weights,
+            trainer.simulator,
+            trainer.networks,
+            algorithm=trainer.algorithm,
+        )
 
     def log(self, evaluated: tuple[Agent, float] | None) -> Row:
         progress = self.progress
@@ -232,7 +252,7 @@ class Journal:
         """The folder's settings that differ from ours."""
         ours = flatten(self.config.model_dump())
         stored = flatten(read_settings(self.path)[0].model_dump())
-        return {key: value for key, value in stored.items() if value != ours[key]}
+        return {key: value for key, value in stored.items() if value != ours.get(key)}
 
     def _is_over(self) -> bool:
         return self.logged_steps == self._trainer.total_steps and self._summary is not None

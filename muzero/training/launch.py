@@ -4,6 +4,7 @@ import contextlib
 import errno
 import re
 import shlex
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -13,6 +14,7 @@ from typing import NamedTuple
 import jax
 
 from muzero.agent import Agent
+from muzero.config.registry import find_registration
 from muzero.devices import from_lead, is_lead
 from muzero.environments import playing_envs
 from muzero.locations import free_bytes, names_in
@@ -191,8 +193,11 @@ def _way_on(home: Path, journals: list[Journal]) -> str:
         env, manifest = first.config.env, read_manifest(first.path)
     except Exception:  # The storage may be what has failed, and that is the error to report.
         return ""
-    if env is None or manifest.own_networks or manifest.own_loss_terms:
+    module = getattr(find_registration(first.config.algorithm).build, "__module__", "__main__")
+    if env is None or module == "__main__" or manifest.own_networks or manifest.own_loss_terms:
         function = "resume" if home == first.path else "resume_seeds"
         return f" To go on: muzero.{function}({str(home)!r}), with your own parts passed again."
     command = ["muzero", "resume", str(home), *["--env", env] * (":" in env)]
+    if not module.startswith("muzero."):
+        command += ["--import", getattr(sys.modules.get(module), "__file__", module)]
     return f" To go on: {shlex.join(command)}"

@@ -8,15 +8,16 @@ import jax
 import numpy as np
 
 from muzero import pretrained
+from muzero.acting.player import RandomPlayer
 from muzero.agent import Agent
-from muzero.algorithms import compose, find_recipe, initial_params
+from muzero.algorithms.base import MissingSimulator
+from muzero.algorithms.building import build_algorithm
 from muzero.compilation import use_compilation_cache
-from muzero.config import make_config
+from muzero.config import Config, make_config
 from muzero.environments import look_at
 from muzero.learning.learner import Weights
 from muzero.locations import Place, locate
 from muzero.networks.own import BUILT_IN, OwnNetworks
-from muzero.player import RandomPlayer
 from muzero.training.run_folder import MANIFEST, read_settings
 from muzero.training.stored_agents import Which, check_networks, read_weights
 from muzero_envs.base import EnvSpec, Simulator
@@ -56,15 +57,24 @@ def load(
     config, spec = read_settings(path)
     check_networks(path, networks)
     simulator = None
-    if find_recipe(config.algorithm).knows_rules:
-        if env is None and config.env not in PGX_GAMES:
-            raise InputError(f"{path} plans in your own simulator. Pass it again as env=.")
-        found, simulator = _look_at(env or str(config.env))
-        if found != spec:
-            raise InputError(f"The agent was trained on {spec}, but the environment has {found}.")
-    algorithm = compose(config, spec, simulator, networks)
-    params = jax.eval_shape(lambda: initial_params(algorithm, spec, 0))
-    return Agent(config, spec, read_weights(path, checkpoint, params), simulator, networks)
+    try:
+        algorithm = build_algorithm(config, spec, None, networks)
+    except MissingSimulator:
+        simulator = _simulator_of(path, config, spec, env)
+        algorithm = build_algorithm(config, spec, simulator, networks)
+    weights = read_weights(path, checkpoint, jax.eval_shape(algorithm.learned.init, 0))
+    return Agent(config, spec, weights, simulator, networks, algorithm=algorithm)
+
+
+def _simulator_of(
+    path: Path, config: Config, spec: EnvSpec, env: EnvSource | None
+) -> Simulator | None:
+    if env is None and config.env not in PGX_GAMES:
+        raise InputError(f"{path} plans in your own simulator. Pass it again as env=.")
+    found, simulator = _look_at(env or str(config.env))
+    if found != spec:
+        raise InputError(f"The agent was trained on {spec}, but the environment has {found}.")
+    return simulator
 
 
 def is_baseline(source: Place) -> bool:

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import jax
 
-from muzero.algorithms import Algorithm
+from muzero.algorithms.base import Algorithm
 from muzero.config import Config
 from muzero.devices import Devices
 from muzero.memory import bytes_of, device_memory, host_memory
+from muzero.planning import TreeSearch
 from muzero.training.activations import network_bytes
 from muzero.training.recording import blank_row
 from muzero_envs.base import EnvSpec, Simulator
@@ -69,23 +70,26 @@ def estimate(
     rows, envs = ring_rows * config.num_envs, config.num_envs // devices.count
     replay, frames = rows * bytes_of(row), rows * bytes_of(row.observation)
     limit = device_memory()
-    weights, representation, step, latent = network_bytes(algorithm, spec, on_cpu=limit is None)
-    if algorithm.knows_rules and simulator is not None:
+    weights, representation, step, latent = network_bytes(algorithm.learned, on_cpu=limit is None)
+    model = algorithm.model
+    if model.knows_rules and simulator is not None:
         latent = bytes_of(jax.eval_shape(lambda: simulator.reset(jax.random.key(0))[0]))
 
-    batch, steps = config.replay.batch_size // devices.count, algorithm.targets.unroll + 1
+    batch, steps = config.replay.batch_size // devices.count, algorithm.learned.unroll_steps + 1
     roots = max(envs, batch if config.replay.reanalyse else 0)
-    tree = (config.search.simulations + 1) * (_NODE_BYTES + latent + 6 * algorithm.num_edges)
-    if algorithm.learned.networks.distribution:  # Every node holds its draws.
+    tree = (config.search.simulations + 1) * (
+        _NODE_BYTES + latent + 6 * (model.num_choices + model.outcomes)
+    )
+    if not model.lists_actions:  # Every node holds its draws.
         tree += (config.search.simulations + 1) * bytes_of(row.policy)
-    if algorithm.knows_rules:  # The states that a chance node draws, and their comparisons.
-        tree += algorithm.model.outcomes * (latent + algorithm.model.outcomes)
+    if model.knows_rules:  # The states that a chance node draws, and their comparisons.
+        tree += model.outcomes * (latent + model.outcomes)
     taken = 4 * envs * config.steps_per_iteration * config.history * bytes_of(row)
-    leaf = step + representation if algorithm.knows_rules else step
+    leaf = step + representation if model.knows_rules else step
     widest = max([0, *representation, *(_leaves_at_once(algorithm) * layer for layer in leaf)])
     search = roots * (tree + _COPIES_OF_WIDEST_LAYER * widest)
     window = _COPIES_OF_EACH_LAYER * (sum(representation) + steps * sum(step))
-    window += 32 * algorithm.targets.window
+    window += 32 * (steps + config.targets.n)
     window += steps * config.history * bytes_of(row.observation)
     others = [
         Need("the networks", _COPIES_OF_WEIGHTS * weights, "network.width or network.channels"),
@@ -114,7 +118,9 @@ def estimate(
 
 def _leaves_at_once(algorithm: Algorithm) -> int:
     """The most leaves of one root that go through the networks together."""
-    search = algorithm.search
+    if not isinstance(algorithm.planner, TreeSearch):
+        return 1
+    search = algorithm.planner.settings
     if search.rule == "gumbel" and search.halving != "sequential":
-        return min(search.considered_actions, algorithm.num_edges, search.simulations)
+        return min(search.considered_actions, algorithm.model.num_choices, search.simulations)
     return search.leaves * search.trees

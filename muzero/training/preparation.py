@@ -9,8 +9,13 @@ import jax
 from muzero.config.loading import Overrides, Target, for_spec, make_config
 from muzero.environments import training_envs
 from muzero.learning.losses import LossTerm
+from muzero.locations import Place
 from muzero.networks.own import BUILT_IN, OwnNetworks
+from muzero.training.loading import folder_of
+from muzero.training.run_folder import read_settings
+from muzero.training.stored_agents import read_weights
 from muzero.training.trainer import Trainer
+from muzero.training.warm_start import warm_start, with_architecture_of
 from muzero_envs.base import EnvSpec, HostEnv
 from muzero_envs.errors import InputError
 from muzero_envs.make import EnvSource, never_repeating
@@ -26,6 +31,7 @@ def prepare(
     networks: OwnNetworks = BUILT_IN,
     loss_terms: Sequence[LossTerm] = (),
     stored: EnvSpec | None = None,
+    init: Place | None = None,
 ) -> Iterator[tuple[Trainer, EnvSource]]:
     """Takes `train`'s arguments and a resumed run's spec. The environments close afterwards."""
     if callable(target):
@@ -34,6 +40,7 @@ def prepare(
     if env is not None:
         extra["env"] = env if isinstance(env, str) else None
     config = make_config(target, overrides, extra)
+    origin = None if init is None else folder_of(init)
     source = env or config.env
     if source is None:
         raise InputError("No environment is set. Add env=ID, such as env=CartPole-v1.")
@@ -49,7 +56,10 @@ def prepare(
     with contextlib.closing(envs) if isinstance(envs, HostEnv) else contextlib.nullcontext():
         config = config.model_copy(update={"num_envs": envs.num_envs * processes})
         config = for_spec(config, envs.spec)
-        yield (
-            Trainer(config, with_openings(envs, config.opening_moves), networks, loss_terms),
-            source,
-        )
+        if origin is not None:
+            config = with_architecture_of(config, envs.spec, *read_settings(origin))
+        trainer = Trainer(config, with_openings(envs, config.opening_moves), networks, loss_terms)
+        if origin is not None:
+            weights = read_weights(origin, "latest")
+            trainer.warm_start = warm_start(str(init), weights, trainer.algorithm.learned)
+        yield trainer, source

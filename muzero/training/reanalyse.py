@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from muzero.algorithms import Algorithm
+from muzero.algorithms.base import Algorithm
 from muzero.devices import Devices
 from muzero.learning.learner import Weights
 from muzero.learning.replay import Replay
@@ -32,7 +32,7 @@ class Reanalyser:
     devices: Devices
 
     def __call__(
-        self, replay: Replay, sweep: Sweep, weights: Weights, searches: Array
+        self, replay: Replay, sweep: Sweep, weights: Weights, searches: Array, progress: Array
     ) -> tuple[Replay, Sweep]:
         """Makes `searches` batched searches. The number is traced, so it does not recompile."""
         rings = jnp.arange(len(sweep.slot))
@@ -45,17 +45,17 @@ class Reanalyser:
             first = replay.age_at(rings, sweep.slot)[:, None]
             ages = (first * (first < readable) + jnp.arange(self.rows_at_once + 1)) % readable
             rows = replay.windows(env, ages[:, :-1].ravel(), 1, self.history)
-            turn = Turn(rows.observations(here)[:, 0], rows.read(replay.rows.legal)[:, 0], None)
+            turn = Turn(rows.observations(here)[:, 0], rows.read("legal")[:, 0], None)
             search_key = self.devices.own_key(search_key)
-            plan = self.algorithm.plan(weights, search_key, turn, jnp.float32(1))
+            plan = self.algorithm.plan(weights, search_key, turn, 1.0, progress)
             # Nothing tells a final row's legal moves, so it gets the network's value.
             unsearched = self.algorithm.learned.root(weights.params, turn.observation).value
-            is_final = rows.read(replay.rows.final)[:, 0]
+            is_final = rows.read("final")[:, 0]
             value = jnp.where(is_final, unsearched, self.algorithm.stored_value(weights, plan))
             return (
                 policies.at[env, rows.start].set(plan.policy),
                 values.at[env, rows.start].set(value),
-                Sweep(replay.slot_at(rings, ages[:, -1]), key),
+                Sweep(replay.slot_at(rings, ages[:, -1]).astype(jnp.int32), key),
             )
 
         carry = (replay.rows.policy, replay.rows.value, sweep)

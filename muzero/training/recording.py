@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from muzero.algorithms import Algorithm
+from muzero.algorithms.base import Algorithm
 from muzero.config.schema import Config, ReplayConfig
 from muzero.learning.learner import Weights
 from muzero.learning.replay import Replay, Row
@@ -37,11 +37,11 @@ class Report(NamedTuple):
 def blank_row(algorithm: Algorithm, spec: EnvSpec, config: ReplayConfig) -> Row:
     flag, integer, real = np.zeros((), bool), np.zeros((), np.int32), np.zeros((), np.float32)
     observation = np.zeros(spec.observations.encoded_shape, spec.observations.dtype)
-    policy = np.zeros(algorithm.policy_shape, np.float32)
+    policy = np.zeros(algorithm.model.policy_shape, np.float32)
     legal = np.zeros(spec.num_actions, bool) if config.reanalyse else None
     priority = real if config.priority_exponent else None
     fields: Any = (observation, integer, spec.blank_action, real, flag, flag, flag, policy, real)
-    return Row(*fields)._replace(legal=legal, priority=priority)
+    return Row(*fields)._replace(probability=real, legal=legal, priority=priority)
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,7 @@ class Recorder:
             final=no,
             policy=plan.policy,
             value=self.algorithm.stored_value(weights, plan),
+            probability=plan.probability,
             legal=turn.legal if config.replay.reanalyse else None,
             priority=jnp.full(no.shape, jnp.inf) if config.replay.priority_exponent else None,
         )

@@ -8,7 +8,9 @@ from typing import Any
 from muzero.agent import Agent
 from muzero.compilation import use_compilation_cache
 from muzero.config import Config, make_config
-from muzero.config.loading import Overrides, flatten
+from muzero.config.files import flatten
+from muzero.config.loading import Overrides
+from muzero.config.registry import find_registration
 from muzero.environments import own_source
 from muzero.learning.losses import LossTerm
 from muzero.locations import Place, locate
@@ -41,6 +43,11 @@ CHANGEABLE = (
     "replay.ratio",
 )
 """Keys and sections that leave the meaning of the stored state alone."""
+_STORED_SHAPES = {
+    "search.samples": "Replay holds each step's draws",
+    "optimizer.name": "The checkpoint holds the optimiser's state",
+    "optimizer.warmup_updates": "The checkpoint holds the optimiser's state",
+}
 
 
 def resume(
@@ -85,7 +92,7 @@ def resume_all(
     first = stored[min(paths, key=lambda path: (path / SUMMARY).exists())]
     config = make_config(first, overrides)
     _check_changes(first, config)
-    named = make_config({}, overrides).env
+    named = make_config(first.model_copy(update={"env": None}), overrides).env
     source = env or named or own_source(first, None)
     spec = read_manifest(paths[0]).env
     with prepare(config, (), source, None, networks, loss_terms, spec) as (trainer, source):
@@ -104,18 +111,20 @@ def _stored_config(path: Path, networks: OwnNetworks) -> Config:
             f"{path} holds an agent without its optimiser or replay, so it cannot be resumed."
         )
     check_networks(path, networks)
-    return read_settings(path)[0]
+    config = read_settings(path)[0]
+    find_registration(config.algorithm)
+    return config
 
 
 def _check_changes(stored: Config, config: Config) -> None:
     before, after = flatten(stored.model_dump()), flatten(config.model_dump())
     for key, value in before.items():
-        if value != after[key] and key == "search.samples":
-            raise InputError(f"Replay holds {value} draws for each step, so {key} cannot change.")
-        if value != after[key] and not {key, key.partition(".")[0]} & set(CHANGEABLE):
+        if value != after.get(key) and key in _STORED_SHAPES:
+            raise InputError(f"{_STORED_SHAPES[key]}, so {key} cannot change.")
+        if value != after.get(key) and not {key, key.partition(".")[0]} & set(CHANGEABLE):
             raise InputError(
-                f"The run has {key}={value}, which cannot become {after[key]}. A resumed run can "
-                f"change only {', '.join(CHANGEABLE)}."
+                f"The run has {key}={value}, which cannot become {after.get(key)}. A resumed run "
+                f"can change only {', '.join(CHANGEABLE)}."
             )
 
 

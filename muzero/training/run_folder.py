@@ -9,7 +9,7 @@ from typing import Any
 import pydantic
 
 from muzero.config import Config
-from muzero.config.loading import Settings, read_file, to_yaml
+from muzero.config.files import Settings, read_file, to_yaml
 from muzero.config.stored import stored_config
 from muzero.locations import is_local, names_in, reason, write_whole
 from muzero_envs.base import EnvSpec
@@ -17,7 +17,7 @@ from muzero_envs.errors import InputError, nearest
 
 FORMAT_VERSION = 4
 CONFIG, MANIFEST, METRICS, SUMMARY = "config.yaml", "run.json", "metrics.jsonl", "summary.json"
-CURVE, EXPORTED = "learning_curve.png", "weights.npz"
+CURVE, EXPORTED, INITIAL = "learning_curve.png", "weights.npz", "initial.npz"
 # YAML that is cut short is still YAML, so config.yaml says where it ends.
 _FIRST_LINE, _LAST_LINE = "# The settings of a run.", "# End of the settings."
 Row = dict[str, Any]
@@ -36,6 +36,7 @@ class Manifest(pydantic.BaseModel):
     env: EnvSpec
     own_networks: tuple[str, ...] = ()  # Which of them the user supplied.
     own_loss_terms: dict[str, float] = {}  # Their weights.
+    init: str | None = None  # The agent whose weights the run started from.
     changes: list[Change] = []
 
 

@@ -14,8 +14,10 @@ from muzero.locations import (
     reason,
     remove_file,
     remove_folder,
+    streaming,
     write_whole,
 )
+from muzero.training.archives import Arrays, write_archive
 from muzero.training.checkpoints import CHECKPOINTS, remove_unfinished
 from muzero.training.faults import writing_to
 from muzero.training.lease import Lease
@@ -24,6 +26,7 @@ from muzero.training.run_folder import (
     CONFIG,
     CURVE,
     EXPORTED,
+    INITIAL,
     MANIFEST,
     METRICS,
     SUMMARY,
@@ -43,7 +46,7 @@ _UPLOAD_SECONDS = 5.0  # A bucket cannot append, so it is sent all the rows this
 def check_unused(path: Path) -> None:
     """Refuses a folder in which a new run would replace a file, or hide other runs."""
     try:
-        ours = {CONFIG, MANIFEST, METRICS, SUMMARY, CURVE, CHECKPOINTS, EXPORTED}
+        ours = {CONFIG, MANIFEST, METRICS, SUMMARY, CURVE, CHECKPOINTS, EXPORTED, INITIAL}
         taken, has_seeds = names_in(path) & ours, bool(seed_folders(path))
     except OSError as error:
         raise InputError(f"Cannot write a run to {path}: {reason(error)}.") from error
@@ -81,10 +84,13 @@ class RunWriter:
         except Exception as error:  # The drivers of buckets share no error type.
             raise InputError(f"Cannot write a run to {path}: {reason(error)}.") from error
 
-    def begin(self, config: Config, manifest: Manifest) -> None:
+    def begin(self, config: Config, manifest: Manifest, initial: Arrays | None) -> None:
         check_unused(self._path)
         self._has_begun = True
         with writing_to(self._path):
+            if initial is not None:  # A run that is killed before its first checkpoint needs them.
+                with streaming(self._path / INITIAL) as file:
+                    write_archive(file, initial)
             write_settings(self._path, config, manifest)
 
     def rewind(self, config: Config, manifest: Manifest, rows: list[Row]) -> None:
@@ -131,7 +137,7 @@ class RunWriter:
         with contextlib.suppress(Exception):  # The fault that ended the run is the one to report.
             self.lease.confirm()
             remove_folder(self._path / CHECKPOINTS)
-            for name in (CONFIG, MANIFEST, METRICS):
+            for name in (CONFIG, MANIFEST, METRICS, INITIAL):
                 remove_file(self._path / name)
 
     def close(self) -> None:

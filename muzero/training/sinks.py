@@ -86,7 +86,7 @@ def wandb_sink(
             resume="allow",
             reinit="create_new",
             dir=path if is_local(path) else None,
-            config=config.model_dump(),
+            config=config.model_dump(mode="json"),
             allow_val_change=True,
             settings=_ONLY_METRICS_AND_CONFIG,
         )

@@ -36,6 +36,8 @@ def restore_snapshot(trainer: Trainer, shared: Arrays, own: Arrays) -> TrainStat
     split = _with_axis(
         _only(SPLIT, shapes._replace(replay=shapes.replay._replace(rows=rows))), 0, num_envs
     )
+    # Format 3 kept no acting probabilities, and none of its algorithms reads them.
+    own = {"replay/rows/probability": np.ones_like(own["replay/rows/value"])} | own
     split = from_arrays(own, split)
     if stored_rows != trainer.ring_rows:
         split = split._replace(replay=split.replay.resized(trainer.ring_rows))

@@ -11,7 +11,7 @@ from flax import traverse_util
 from muzero.agent import Agent
 from muzero.learning.learner import Weights
 from muzero.locations import Place, local_copy, locate, make_folder, names_in, streaming
-from muzero.models.base import Params
+from muzero.networks.networks import Params
 from muzero.networks.own import OwnNetworks
 from muzero.training.archives import from_arrays, read_archive, reading_checkpoint
 from muzero.training.checkpoints import AGENTS, CHECKPOINTS, newest_checkpoint, way_back
@@ -46,9 +46,9 @@ def check_networks(path: Path, networks: OwnNetworks) -> None:
         )
 
 
-def read_weights(path: Path, checkpoint: Which, params: Params) -> Weights:
-    """A folder's weights, which must have the shapes of `params`."""
-    expected = Weights(params, params, np.zeros((), np.float32))  # type: ignore[arg-type]
+def read_weights(path: Path, checkpoint: Which, params: Params | None = None) -> Weights:
+    """A folder's weights. If `params` is given, they must have its shapes."""
+    expected = None if params is None else Weights(params, params, np.zeros((), np.float32))  # type: ignore[arg-type]
     if (path / EXPORTED).is_file() and not (path / CHECKPOINTS).exists():
         source, read, advice = path / EXPORTED, _read_exported, ""
     elif read_manifest(path).format < 3:
@@ -64,24 +64,28 @@ def read_weights(path: Path, checkpoint: Which, params: Params) -> Weights:
         source, read, advice = newest / AGENTS[checkpoint], _read_agent, way_back(newest)
     with reading_checkpoint(source, advice):
         weights = read(source, expected)
-        chex.assert_trees_all_equal_shapes(weights, expected)
+        if expected is not None:
+            chex.assert_trees_all_equal_shapes(weights, expected)
     return jax.device_put(weights)
 
 
-def _read_agent(source: Path, expected: Weights) -> Weights:
-    return from_arrays(read_archive(source), expected)
+def _read_agent(source: Path, expected: Weights | None) -> Weights:
+    arrays = read_archive(source)
+    if expected is None:
+        return Weights(**traverse_util.unflatten_dict(arrays, sep="/"))
+    return from_arrays(arrays, expected)
 
 
-def _read_orbax(source: Path, expected: Weights) -> Weights:
+def _read_orbax(source: Path, expected: Weights | None) -> Weights:
     """Formats 1 and 2."""
     import orbax.checkpoint as ocp
 
-    blank = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), expected._asdict())
+    blank = expected and jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), expected._asdict())
     with local_copy(source) as folder, ocp.StandardCheckpointer() as checkpointer:
         return Weights(**checkpointer.restore(folder.resolve() / "default", blank))
 
 
-def _read_exported(source: Path, expected: Weights) -> Weights:
+def _read_exported(source: Path, expected: Weights | None) -> Weights:
     arrays: dict[str, Any] = {
         name: array.astype(np.float32) for name, array in read_archive(source).items()
     }

@@ -28,6 +28,7 @@ def train(
     env: EnvSource | None = None,
     seed: int | None = None,
     out: Place | None = None,
+    init: Place | None = None,
     progress: bool = True,
     on_evaluation: Callable[[dict[str, Any], Agent], None] | None = None,
     networks: OwnNetworks = BUILT_IN,
@@ -44,6 +45,7 @@ def train(
         env: an id or a factory, to use the target's settings on another environment.
         seed: replaces the config's.
         out: the run folder, as a path or a gs:// or s3:// URL; by default a new one under `runs/`.
+        init: a run folder or "pretrained:NAME", whose weights the run starts from.
         progress: whether to show progress on standard error.
         on_evaluation: called after each evaluation, with its row of metrics and the agent.
         networks: your own Flax modules, in place of ours.
@@ -54,7 +56,10 @@ def train(
     started = time.perf_counter()
     path = locate(out) if out else None
     use_compilation_cache()
-    with prepare(target, overrides, env, seed, networks, loss_terms) as (trainer, source):
+    with prepare(target, overrides, env, seed, networks, loss_terms, init=init) as (
+        trainer,
+        source,
+    ):
         config = trainer.config
         path = path or default_folder(target, config, f"seed{config.seed}")
         outputs = Outputs(progress, on_evaluation, tensorboard, wandb)

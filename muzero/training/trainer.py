@@ -9,18 +9,22 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from muzero.algorithms import compose, find_recipe, initial_params
+from muzero.algorithms.base import Algorithm
+from muzero.algorithms.building import build_algorithm
 from muzero.compilation import compile_ahead
 from muzero.config import Config
+from muzero.config.schema import Origin
 from muzero.devices import SHARED, SPLIT, Devices
 from muzero.learning.learner import Learner, LearnerState
 from muzero.learning.losses import LossTerm
 from muzero.learning.replay import Replay
 from muzero.networks.own import BUILT_IN, OwnNetworks
+from muzero.training.archives import Arrays
 from muzero.training.collection import COLLECTION_LAYOUT, Collection, make_driver
 from muzero.training.memory import estimate
 from muzero.training.reanalyse import Reanalyser, Sweep
 from muzero.training.recording import Recorder, Report, blank_row
+from muzero.training.warm_start import WarmStart, started_from
 from muzero_envs.base import HostEnv, Symmetries
 from muzero_envs.errors import InputError
 from muzero_envs.pure import PureBatch
@@ -57,17 +61,19 @@ class Trainer:
         networks: OwnNetworks = BUILT_IN,
         loss_terms: Sequence[LossTerm] = (),
     ):
-        if not find_recipe(config.algorithm).learns:
-            raise InputError(
-                f"{config.algorithm} has nothing to train. Use it as it is, as in "
-                f"'muzero eval {config.algorithm} --env connect_four'."
-            )
-        self.config, self.envs, self.spec, self.simulator = config, envs, envs.spec, envs.simulator
-        self.networks = networks
-        self.algorithm = algorithm = compose(config, envs.spec, envs.simulator, networks)
+        self.envs, self.spec, self.simulator, self.networks = (
+            envs,
+            envs.spec,
+            envs.simulator,
+            networks,
+        )
+        algorithm = build_algorithm(config, envs.spec, envs.simulator, networks, loss_terms)
+        _check_can_learn(config, algorithm)
+        self.algorithm, self.config = algorithm, config.with_origin(Origin())
         self.devices = devices = Devices.available(config.num_envs, config.replay.batch_size)
+        self.learner = Learner(algorithm, config, self._symmetries(), devices)
 
-        window = algorithm.targets.window
+        window = self.learner.window_length
         self.total_steps = config.env_steps - config.env_steps % config.num_envs
         # Learning waits until every environment has filled a window.
         self.warmup_steps = max(config.replay.warmup_steps, (window - 1) * config.num_envs)
@@ -78,21 +84,14 @@ class Trainer:
         self.memory.check(devices)
 
         self.driver = make_driver(envs, Recorder(algorithm, config, envs.spec), devices)
-        self.learner = Learner(
-            algorithm.learned,
-            _all_terms(algorithm.loss_terms, loss_terms),
-            config.model_copy(update={"targets": algorithm.targets}),
-            self._symmetries(),
-            devices,
-            self.spec.vectors,
-        )
+        self.warm_start: WarmStart | None = None
         self.own_terms = {term.name: float(term.weight) for term in loss_terms}
         learned = devices.shardings((SHARED, SPLIT, SHARED))
         self.learn = jax.jit(self.learner.learn, donate_argnums=0, out_shardings=learned)
         self._rows_at_once = max(config.replay.batch_size // config.num_envs, 1)
         reanalyse = devices.each(
             Reanalyser(algorithm, self._rows_at_once, config.history, devices),
-            (SPLIT, LAYOUT.sweep, SHARED, SHARED),
+            (SPLIT, LAYOUT.sweep, SHARED, SHARED, SHARED),
             (SPLIT, LAYOUT.sweep),
         )
         self.reanalyse = jax.jit(reanalyse, donate_argnums=0)
@@ -105,9 +104,19 @@ class Trainer:
         """`iterate` for states `[seeds, ...]` of a pure environment."""
         self._compiling: list[Future[Any]] = []
 
-    def start(self, seed: int) -> TrainState:
+    def start(self, seed: int, initial: Arrays | None = None) -> TrainState:
+        """The state at step 0. `initial` holds the arrays of a `WarmStart`."""
         learner_seed, env_seed = (np.random.SeedSequence(seed).generate_state(2) >> 1).tolist()
-        return TrainState._make((*self._allocate(learner_seed), self.driver.start(env_seed)))
+        learner, replay, sweep = self._allocate(learner_seed)
+        if initial is not None:
+            weights = started_from(learner.weights, initial)
+            # Some optimisers keep a copy of the parameters.
+            optimizer = jax.tree.map(
+                np.array, self.algorithm.optimizer.init(weights.params["params"])
+            )
+            weights, optimizer = self.devices.place((weights, optimizer), SHARED)
+            learner = learner._replace(weights=weights, optimizer=optimizer)
+        return TrainState(learner, replay, sweep, self.driver.start(env_seed))
 
     def shapes(self) -> TrainState:
         return TrainState._make((*self._allocate.eval_shape(0), self.driver.shapes()))
@@ -117,7 +126,9 @@ class Trainer:
         learner, replay, sweep, _ = state
         self._compiling = [compile_ahead(self.learn, learner, replay, 0, 0.0)]
         if self.config.replay.reanalyse:
-            self._compiling += [compile_ahead(self.reanalyse, replay, sweep, learner.weights, 0)]
+            self._compiling += [
+                compile_ahead(self.reanalyse, replay, sweep, learner.weights, 0, 0.0)
+            ]
 
     def schedule(self, env_steps: int) -> Schedule:
         """For the iteration that follows `env_steps`."""
@@ -137,12 +148,14 @@ class Trainer:
         """The next state, what the environments did, and the sums of the updates' metrics."""
         learner, replay, sweep, collection = state
         collection, replay, report = self.driver.collect(
-            collection, replay, learner.weights, schedule.steps
+            collection, replay, learner.weights, schedule.steps, schedule.progress
         )
         while self._compiling:
             self._compiling.pop().result()
         if self.config.replay.reanalyse:
-            replay, sweep = self.reanalyse(replay, sweep, learner.weights, schedule.searches)
+            replay, sweep = self.reanalyse(
+                replay, sweep, learner.weights, schedule.searches, schedule.progress
+            )
         learner, priority, sums = self.learn(learner, replay, schedule.updates, schedule.progress)
         replay = replay.with_rows(priority=priority)
         return TrainState(learner, replay, sweep, collection), report, sums
@@ -159,7 +172,7 @@ class Trainer:
         return int(roots / (self._rows_at_once * self.config.num_envs))
 
     def _blank(self, seed: Array) -> tuple[LearnerState, Replay, Sweep]:
-        params, key = initial_params(self.algorithm, self.spec, seed), jax.random.key(seed)
+        params, key = self.algorithm.learned.init(seed), jax.random.key(seed)
         row, num_envs = (
             blank_row(self.algorithm, self.spec, self.config.replay),
             self.config.num_envs,
@@ -184,7 +197,7 @@ class Trainer:
                 f"env_steps={config.env_steps} is less than one step in each of "
                 f"num_envs={config.num_envs}."
             )
-        window = self.algorithm.targets.window
+        window = self.learner.window_length
         fewest = max(window + config.history - 1, 2 * config.steps_per_iteration)
         if config.replay.capacity // config.num_envs < fewest:
             raise InputError(
@@ -196,13 +209,14 @@ class Trainer:
         return min(config.replay.capacity // config.num_envs, most)
 
 
-def _all_terms(ours: tuple[LossTerm, ...], theirs: Sequence[LossTerm]) -> tuple[LossTerm, ...]:
-    if isinstance(theirs, LossTerm) or not all(isinstance(term, LossTerm) for term in theirs):
-        raise InputError("loss_terms must be a list of muzero.LossTerm(name, weight, function).")
-    names = [term.name for term in (*ours, *theirs)]
-    if repeated := [name for name in names if names.count(name) > 1]:
+def _check_can_learn(config: Config, algorithm: Algorithm) -> None:
+    if algorithm.model.learned is None:
         raise InputError(
-            f"Two loss terms are named '{repeated[0]}'. Rename yours, or switch ours off with "
-            "a weight of 0."
+            f"{config.algorithm} has nothing to train. Use it as it is, as in "
+            f"'muzero eval {config.algorithm} --env connect_four'."
         )
-    return (*ours, *theirs)
+    if algorithm.planner is None:
+        raise InputError(
+            "With search.simulations=0 the policy would be its own target, and learn nothing. "
+            "Train with a search, and then use 0 as a baseline: 'muzero eval DIR --simulations 0'."
+        )

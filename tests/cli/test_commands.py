@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from muzero.config.loading import to_yaml
+from muzero.config.files import to_yaml
 
 
 def table(output):
@@ -131,7 +131,7 @@ def test_bench(muzero):
         ("eval pretrained:connect4", "nearest is 'pretrained:"),
         ("arena random --env tic_tac_toe", "from 2 to"),
         ("arena random random --env CartPole-v1", "two players"),
-        ("arena uct@0 random --env tic_tac_toe", "simulations after @"),
+        ("arena uct@1.5 random --env tic_tac_toe", "simulations after @"),
         ("arena pretrained:tic_tac_toe-muzero random --env connect_four", "trained on"),
         ("compare tic_tac_toe --algorithms muzero,alfazero", "nearest is 'alphazero'"),
         ("compare tic_tac_toe --algorithms muzero,MuZero", "each algorithm once"),

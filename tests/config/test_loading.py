@@ -2,7 +2,7 @@ import pytest
 
 import muzero_configs
 from muzero.config import Config, make_config
-from muzero.config.loading import to_yaml
+from muzero.config.files import to_yaml
 from muzero_envs.errors import InputError
 
 CLEAN = (

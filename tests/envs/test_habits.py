@@ -246,7 +246,7 @@ class Loose(EndlessReward):
 def test_a_pure_environment_may_give_other_types():
     with prepare(Loose, SHORT, None, None) as (trainer, _):
         state = trainer.shapes()
-        arguments = state.collection, state.replay, state.learner.weights, 1
+        arguments = state.collection, state.replay, state.learner.weights, 1, 0.0
         assert jax.eval_shape(trainer.driver.collect, *arguments)[0] == state.collection
     envs = make_host_envs(Loose, 1)
     assert envs.reset(0).observation.dtype == np.float32

@@ -1,8 +1,8 @@
 import numpy as np
 
 import muzero
+from muzero.acting.player import RandomPlayer
 from muzero.evaluation.standings import Standings, bradley_terry
-from muzero.player import RandomPlayer
 from muzero_envs.probes import ExtraTurn, TakeAway
 
 

@@ -1,25 +1,37 @@
 """The learner's targets, from rows in replay. γ is 0.5, and the unroll is 5."""
 
+from types import SimpleNamespace
+
 import jax
 import jax.numpy as jnp
+import mctx
 import numpy as np
 import pytest
 from rows import filled, row
 
-from muzero.config.schema import TargetConfig
 from muzero.learning.batch import make_batch
 from muzero.learning.replay import Windows
+from muzero.learning.value_targets import NStep, Window
 
 RANDOM_ACTION = 0
 NEXT_EPISODE = [row(-7e4, 5e4, player=1), row(3e4, 9e4, truncated=True), row(1e4, final=True)] * 4
 
 
-def batch_of(rows, value_of=lambda x: x[:, 0], age=0, ageing=0.0, **settings):
-    config = TargetConfig(**dict(unroll=5, n=2) | settings)
+def window_of(windows, unroll, value_of=lambda x: x[:, 0], discount=0.5):
+    def root(params, observations):
+        return mctx.RootFnOutput(
+            prior_logits=None, value=params * value_of(observations), embedding=None
+        )
+
+    model = SimpleNamespace(root=root, discount=discount, unroll_steps=unroll)
+    return Window(windows, model, params=-1, target_params=1, progress=0.0)
+
+
+def batch_of(rows, value_of=lambda x: x[:, 0], age=0, n=2, **settings):
     replay = filled(rows + NEXT_EPISODE, capacity=32)
-    windows = Windows(replay.rows, jnp.array([0]), jnp.array([0]), jnp.array([age]), config.window)
-    random_actions = jnp.full((1, 5), RANDOM_ACTION)
-    batch = make_batch(windows, jnp.array([True]), random_actions, value_of, config, 0.5, ageing)
+    windows = Windows(replay.rows, jnp.array([0]), jnp.array([0]), jnp.array([age]), 5 + n + 1)
+    window, random_actions = window_of(windows, 5, value_of), jnp.full((1, 5), RANDOM_ACTION)
+    batch = make_batch(window, NStep(n, **settings)(window), jnp.array([True]), random_actions)
     return jax.tree.map(lambda x: np.asarray(x[0]).tolist(), batch)
 
 
@@ -95,8 +107,25 @@ def test_with_no_unroll_and_a_long_horizon_the_target_is_the_outcome():
         row(9, player=0),
         row(9, 8, terminated=True, player=1),
     ]
-    config = TargetConfig(n=9).model_copy(update={"unroll": 0})
     windows = filled(rows + NEXT_EPISODE, 32).windows(jnp.zeros(2, int), jnp.array([15, 14]), 10)
     no_actions = jnp.zeros((2, 0), int)
-    batch = make_batch(windows, jnp.ones(2, bool), no_actions, lambda x: x[:, 0], config, 1.0)
+    window = window_of(windows, 0, discount=1.0)
+    batch = make_batch(window, NStep(9)(window), jnp.ones(2, bool), no_actions)
     assert batch.values.tolist() == [[-8], [8]]
+
+
+def test_a_value_target_sees_the_whole_window_and_both_networks():
+    rows = [row(1, 10), row(2, 20, player=1), row(3, 30, player=1, terminated=True)]
+    window = window_of(
+        filled(rows + NEXT_EPISODE, 32).windows(jnp.zeros(1, int), jnp.array([14]), 5), 1
+    )
+    assert window.discounts[0, :3].tolist() == [-0.5, 0.5, 0]
+    assert window.in_episode.tolist() == [[True, True, True, False]]
+    assert window.rewards[0, :3].tolist() == [10, 20, 30]
+    assert (
+        window.search_values.tolist()
+        == window.target_network().value.tolist()
+        == [[1, 2, 3, -7e4, 3e4]]
+    )
+    assert window.network(jnp.array([0, 2])).value.tolist() == [[-1, -3]]
+    assert window.search_policies.shape == (1, 5, 2)

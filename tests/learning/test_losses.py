@@ -2,18 +2,19 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from toy_model import toy_model
 
-from muzero.algorithms import compose, initial_params
+from muzero.algorithms.building import build_algorithm
 from muzero.config import make_config
 from muzero.learning import losses
 from muzero.learning.batch import Batch
-from muzero.models.learned import LearnedModel
-from muzero.networks.networks import Prediction
 from muzero_envs.base import EnvSpec
 from muzero_envs.spaces import Space
 
 SPEC = EnvSpec(Space("array", (2,)), num_actions=3)
-ALGORITHM = compose(make_config({"network": {"width": 8, "bins": 5}, "loss.entropy": 0.1}), SPEC)
+ALGORITHM = build_algorithm(
+    make_config({"network": {"width": 8, "bins": 5}, "loss.entropy": 0.1}), SPEC
+)
 
 
 def batch_with(known, searched):
@@ -34,14 +35,12 @@ def batch_with(known, searched):
 
 @jax.jit
 def loss_of(params, batch):
-    return losses.total_loss(
-        ALGORITHM.loss_terms, losses.unroll(ALGORITHM.model, params, batch), batch
-    )
+    return losses.total_loss(ALGORITHM.losses, losses.unroll(ALGORITHM.model, params, batch), batch)
 
 
 @pytest.fixture(scope="module")
 def params():
-    return jax.jit(lambda: initial_params(ALGORITHM, SPEC, 0))()
+    return jax.jit(lambda: ALGORITHM.learned.init(0))()
 
 
 def test_the_first_step_counts_1_and_each_later_one_1_over_k(params):
@@ -70,18 +69,11 @@ def test_loss_and_gradients_are_finite_with_a_huge_logit_on_an_illegal_action(pa
 
 
 def test_the_gradient_is_halved_at_each_step_of_the_dynamics():
-    class Identity:
-        imagine = LearnedModel.imagine
+    batch = batch_with([1] * 5, [1] * 5)._replace(observations=jnp.ones((1, 5, 1)))
 
-        def apply(self, params, method, x, action=None):
-            return jnp.full((1, 1), params) if method == "represent" else x
-
-        def predict_along(self, params, latent):
-            return Prediction(latent, latent, latent)
-
-    def values(params):
+    def latents(h):
         return losses.unroll(
-            Identity(), params, batch_with([1] * 5, [1] * 5)
-        ).prediction.value.ravel()
+            toy_model(), {"params": {"h": h, "g": jnp.ones(2)}}, batch
+        ).latents.ravel()
 
-    assert jax.jacrev(values)(1.0).tolist() == [1, 1, 0.5, 0.25, 0.125]
+    assert jax.jacrev(latents)(1.0).tolist() == [1, 1, 0.5, 0.25, 0.125]

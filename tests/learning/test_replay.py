@@ -10,8 +10,8 @@ WORDS = jax.random.bits(jax.random.key(0), (3000, 2), jnp.uint32)
 
 
 def sampled(replay, length):
-    windows, usable = replay.sample(WORDS, length)
-    values = np.asarray(windows.read(replay.rows.value), int)
+    windows, usable = replay.pick(WORDS, length)
+    values = np.asarray(windows.read("value"), int)
     return collections.Counter(map(tuple, values[np.asarray(usable)].tolist()))
 
 

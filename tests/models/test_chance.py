@@ -1,4 +1,4 @@
-"""Planning where chance has a say: in the true rules, and in a learned model."""
+"""Planning where chance has a say: in the true rules."""
 
 import jax
 import jax.numpy as jnp
@@ -54,27 +54,6 @@ def test_a_state_that_holds_the_real_draws_is_refused(tmp_path):
 
     with pytest.raises(muzero.InputError, match="holds a random key"):
         muzero.train(Leaky, TINY | {"algorithm": "alphazero"}, out=tmp_path, progress=False)
-
-
-@pytest.mark.usefixtures("optimised")
-def test_stochastic_muzero_learns_both_sides_of_the_coin(tmp_path):
-    settings = [
-        "algorithm=stochastic_muzero",
-        "search.rule=gumbel",
-        "env_steps=8000",
-        "search.simulations=8",
-    ]
-    settings += ["discount=1", "network.width=32", "network.max_return=2"]
-    settings += ["network.bins=21", "targets.unroll=2", "targets.n=2", "evaluation.count=1"]
-    run = muzero.train(Coin, settings, out=tmp_path, progress=False)
-    tree = run.agent.with_search(rule="puct", simulations=200).tree(START)
-    q, codes = gamble(tree)
-    assert q == pytest.approx(1, abs=0.1) and run.summary["eval_return"] == 1
-    # Several codes may stand for one side, which shows in the reply that the search prefers.
-    codes = [code for code in codes if tree.visits[code] > 3]
-    replies = [max(np.flatnonzero(tree.parent == code), key=tree.q.take) for code in codes]
-    sides = np.bincount(tree.action[replies], tree.prior[codes])
-    np.testing.assert_allclose(sides, [0.5, 0.5], atol=0.1)
 
 
 def test_2048s_symmetries_commute_with_its_moves():

@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from muzero.algorithms import compose, initial_params
+from muzero.algorithms.building import build_algorithm
 from muzero.config import make_config
 from muzero.networks.inputs import Standardize
 from muzero.networks.torsos import centred_view, in_patches, with_surroundings
@@ -14,8 +14,10 @@ from muzero_envs.spaces import Space
 
 def build(space, **network):
     spec = EnvSpec(space, num_actions=3)
-    algorithm = compose(make_config({"network": dict(width=16, channels=4) | network}), spec)
-    return algorithm.model, jax.jit(lambda: initial_params(algorithm, spec, 0))()
+    algorithm = build_algorithm(
+        make_config({"network": dict(width=16, channels=4) | network}), spec
+    )
+    return algorithm.model, jax.jit(lambda: algorithm.learned.init(0))()
 
 
 def observations(space):

@@ -4,8 +4,6 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-import muzero_configs
-from muzero.config import make_config
 from muzero.networks.support import (
     Support,
     automatic_limit,
@@ -22,11 +20,21 @@ def test_transform():
 
 
 def test_two_hot_shares_a_target_by_its_distance_from_the_returns_of_two_bins():
-    # h⁻¹(1) = 2.98805 and h⁻¹(2) = 7.95235, so 3 is 0.01195 / 4.9643 of the way.
-    weights = UNIT_BINS.two_hot(jnp.array([3.0, inverse_transform(jnp.float32(2))]))
-    np.testing.assert_allclose(weights[0, 11:13], [0.99759, 0.00241], atol=1e-5)
-    assert weights[1, 12] == pytest.approx(1, abs=1e-5)
-    np.testing.assert_allclose(weights.sum(-1), 1, atol=1e-6)
+    support = Support(7, 7.0)  # The bins are at 0, ±1, ±3 and ±7.
+    weights = support.two_hot(jnp.array([1.5, -6, 3, 100]))
+    expected = np.zeros((4, 7))
+    expected[0, 4:6], expected[1, :2], expected[2, 5], expected[3, 6] = (
+        [0.75, 0.25],
+        [0.75, 0.25],
+        1,
+        1,
+    )
+    np.testing.assert_allclose(weights, expected, atol=1e-6)
+
+
+def test_a_win_spans_several_bins_even_with_no_discount():
+    weights = Support(101, automatic_limit(1.0)).two_hot(jnp.array([0.0, 1.0]))
+    assert np.diff(weights.argmax(-1)) >= 3
 
 
 def test_the_papers_two_hot_shares_it_by_the_transform():
@@ -80,6 +88,9 @@ def test_the_unit_waits_for_a_reward_and_grows_only_when_rewards_outgrow_the_bin
     assert fitted_unit(jnp.float32(1), jnp.array([1.0] * 999 + [1000]), 800) == 5
 
 
-def test_cartpoles_preset_covers_cartpole():
-    cartpole = make_config(muzero_configs.presets()["cartpole"])
-    assert cartpole.network.max_return >= 1 / (1 - cartpole.discount)
+def test_another_runs_unit_is_kept_only_if_the_first_rewards_suit_it():
+    inherited = jnp.float32(-2)
+    assert fitted_unit(inherited, jnp.zeros(3), 800) == -2
+    assert fitted_unit(inherited, jnp.array([1.0]), 800) == 2
+    assert fitted_unit(inherited, jnp.array([0.001]), 800) == pytest.approx(0.001)
+    assert fitted_unit(inherited, jnp.array([1000.0]), 800) == 250

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import muzero
-from muzero import thinking
+from muzero.acting.anytime import _grown
+from muzero.acting.compiled import Actor
 from muzero.search.engine import anytime
 from muzero_envs.pure import after_move, first_turn
 
@@ -102,7 +103,7 @@ def test_a_simulation_of_one_root_copies_none_of_the_trees_arrays():
     agent = muzero.load("uct", env="connect_four")
     search = search_after(agent)
     inputs = search._key(), search._tree, np.int32(0), np.int32(1)
-    program = thinking._grown.lower(agent.algorithm, agent.weights, *inputs).compile().as_text()
+    program = _grown.lower(Actor.of(agent.algorithm), agent.weights, *inputs).compile().as_text()
     in_loops = program.partition("\nENTRY")[0]
     assert not re.search(rf"= \w+\[1,{CAP}\b\S* copy\(", in_loops)
 

@@ -67,8 +67,8 @@ def test_acting_has_no_traffic_between_devices_and_learning_only_reductions(on_f
     def traffic(function, *arguments):
         return set(re.findall(COLLECTIVE, function.lower(*arguments).compile().as_text()))
 
-    assert traffic(trainer.driver.collect, collection, replay, learner.weights, 8) == set()
-    assert traffic(trainer.reanalyse, replay, sweep, learner.weights, 1) == set()
+    assert traffic(trainer.driver.collect, collection, replay, learner.weights, 8, 0.5) == set()
+    assert traffic(trainer.reanalyse, replay, sweep, learner.weights, 1, 0.5) == set()
     assert traffic(trainer.learn, learner, replay, 1, 0.5) == {"all-reduce"}
 
 

@@ -1,6 +1,8 @@
 """Whole runs on probe problems, whose right answers are known."""
 
+import gymnasium as gym
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from tiny import TINY, Cue
@@ -109,7 +111,28 @@ def test_muzero_learns_pettingzoos_own_tic_tac_toe(tmp_path):
     assert run.summary["eval_return"] > 0.6  # Against random play, from both seats; 0 is chance.
 
 
-def test_the_cartpole_preset_solves_cartpole(tmp_path):
-    assert (
-        muzero.train("cartpole", seed=0, out=tmp_path, progress=False).summary["eval_return"] >= 475
-    )
+def test_the_cartpole_preset_solves_cartpole_at_any_scale_of_reward(tmp_path):
+    def scaled():
+        return gym.wrappers.TransformReward(gym.make("CartPole-v1"), lambda reward: reward / 1000)
+
+    run = muzero.train("cartpole", env=scaled, out=tmp_path, progress=False)
+    assert run.summary["eval_return"] >= 0.475
+
+
+class Gamble(EndlessReward):
+    """One step. Action 0 pays 0. Action 1 pays 2, or -300 one time in 50, so it is worth -4.04."""
+
+    def step(self, state, action, key):
+        reward = action * jnp.where(jax.random.uniform(key) < 0.02, -300.0, 2.0)
+        return *self.reset(key), reward, jnp.bool_(True)
+
+
+def test_a_gamble_is_worth_its_mean_return(tmp_path):
+    settings = {"env_steps": 40_000, "num_envs": 64, "replay.ratio": 3, "evaluation.count": 1}
+    sizes = {"network.width": 16, "search.simulations": 2, "targets": {"unroll": 1, "n": 1}}
+    agent = muzero.train(
+        Gamble, settings | sizes | {"optimizer.learning_rate": 0.01}, out=tmp_path, progress=False
+    ).agent
+    tree = agent.tree(np.ones(1))
+    assert tree.q[(tree.parent == 0) & (tree.action == 1)] == pytest.approx(-4.04, abs=2.5)
+    assert agent.act(np.ones(1)) == 0

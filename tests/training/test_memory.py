@@ -22,7 +22,7 @@ def needs(trainer):
 @pytest.mark.parametrize(
     "command",
     [
-        "cartpole algorithm=stochastic_muzero",
+        "cartpole",
         "pendulum",
         "cartpole algorithm=efficientzero network.lstm_width=512",
         "connect_four algorithm=alphazero",
@@ -41,7 +41,7 @@ def test_the_estimate_for_learning_is_near_that_of_xla(command):
 def test_the_estimate_for_acting_is_near_that_of_xla():
     with prepare("connect_four", (), None, None) as (trainer, _):
         state, ours = trainer.shapes(), needs(trainer)
-        arguments = state.collection, state.replay, state.learner.weights, 1
+        arguments = state.collection, state.replay, state.learner.weights, 1, 0.0
         needed = trainer.driver.collect.lower(*arguments).compile().memory_analysis()
     ratio = (ours["the search"] + ours["new steps"]) / needed.temp_size_in_bytes
     assert 1 / FACTOR < ratio < FACTOR

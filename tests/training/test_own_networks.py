@@ -37,7 +37,10 @@ class Shrinks(nn.Module):
     [
         (dict(networks=muzero.OwnNetworks(dynamics=Shrinks())), "keep a latent state's shape"),
         (dict(networks=muzero.OwnNetworks(prediction=nn.BatchNorm(False))), "batch_stats"),
-        (dict(loss_terms=[muzero.LossTerm("value", 1, print)]), "Two loss terms are named"),
+        (
+            dict(loss_terms=[muzero.LossTerm("value", 1, print)]),
+            "Two loss terms or metrics are named",
+        ),
         (dict(loss_terms=[print]), "list of muzero.LossTerm"),
         (dict(loss_terms=[muzero.LossTerm("x", 1, lambda *_: 0.0)]), "each window and step"),
     ],

@@ -56,8 +56,7 @@ def test_acting_sees_the_last_observations_with_the_first_repeated(trained):
 def test_replay_stores_each_observation_once_and_rebuilds_the_same_history(trained):
     replay = trained[1].replay
     assert replay.rows.observation.shape[2:] == (1,) and (replay.size == replay.capacity).all()
-    words = jax.random.bits(jax.random.key(0), (2000, 2), jnp.uint32)
-    windows, _ = replay.sample(words, 3, history=3)
+    windows, _ = replay.sample(jax.random.key(0), 2000, 3, history=3)
     seen = np.asarray(windows.observations(jnp.arange(3)))
     assert windows.age.max() == replay.capacity - 3 and seen.max() == 5
     np.testing.assert_array_equal(seen, stack_of(seen[..., -1:]))
@@ -78,12 +77,17 @@ def test_a_sweep_replaces_each_policy_and_value_with_a_fresh_legal_search(traine
     trainer, state, _ = trained
     replay, weights = jax.tree.map(jnp.copy, state.replay), state.learner.weights
     stale = replay.with_rows(policy=replay.rows.policy * 0 - 1, value=replay.rows.value * 0 - 99)
-    fresh, _ = trainer.reanalyse(stale, state.sweep, weights, replay.capacity // 4)
+    fresh, _ = trainer.reanalyse(stale, state.sweep, weights, replay.capacity // 4, 1.0)
     rows = jax.device_get(fresh.rows)
     searched = (rows.value != -99) & ~rows.final
     assert (rows.value != -99).sum(-1).tolist() == [replay.capacity - 2] * 4
     np.testing.assert_allclose(rows.policy[searched], rows.legal[searched], atol=1e-6)
     assert trainer.reanalyse._cache_size() == trainer.learn._cache_size() == 1
+
+
+def test_the_acting_probability_is_stored_and_outlasts_reanalyse(trained):
+    rows = jax.device_get(trained[1].replay.rows)
+    assert (rows.probability[~rows.final] == 1).all()  # Only one action is ever legal.
 
 
 def test_the_fraction_is_of_all_searches(trained):

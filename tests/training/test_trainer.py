@@ -7,14 +7,14 @@ import pytest
 from tiny import TINY, iterated
 
 import muzero
-from muzero.algorithms import compose
+from muzero.algorithms.building import build_algorithm
 from muzero.learning.learner import Weights
 from muzero.models.base import Model
 from muzero.training.trainer import Trainer
 from muzero_envs.base import Turn
 from muzero_envs.make import make_envs
 from muzero_envs.openings import with_openings
-from muzero_envs.probes import TakeAway
+from muzero_envs.probes import Coin, TakeAway
 
 
 def trainer_for(source, **changes):
@@ -69,7 +69,7 @@ def test_a_tiny_gap_in_q_is_not_stretched_into_a_confident_policy():
     class TwoEndings(Model):
         """Q is 0 and 1e-6."""
 
-        knows_endings = False
+        spec = TakeAway().spec
 
         def root(self, params, observation, state):
             return muzero.search.RootFnOutput(
@@ -87,7 +87,7 @@ def test_a_tiny_gap_in_q_is_not_stretched_into_a_confident_policy():
             return muzero.search.RecurrentFnOutput(**output), ()
 
     algorithm = dataclasses.replace(
-        compose(muzero.make_config(TINY), TakeAway().spec), model=TwoEndings()
+        build_algorithm(muzero.make_config(TINY), TakeAway().spec), model=TwoEndings()
     )
     weights = Weights(None, None, return_scale=jnp.float32(1))
     plan = algorithm.plan(
@@ -129,3 +129,35 @@ def test_a_million_frames_are_estimated_at_seven_gigabytes_whatever_the_history(
     sizes = {"env_steps": 10**6, "replay.capacity": 10**6, "replay.frames": "host"}
     with pytest.raises(muzero.InputError, match=r"7\.1 GB for frames: lower replay.capacity"):
         muzero.train("ALE/Pong-v5", sizes | {"atari.screen_size": 84, "history": 4})
+
+
+@pytest.mark.parametrize(
+    ("env", "settings"),
+    [
+        ("CartPole-v1", {"algorithm": "efficientzero"}),
+        ("Pendulum-v1", {"algorithm": "gumbel_sampled_muzero"}),
+        (Coin, {"algorithm": "gumbel_stochastic_muzero", "network.max_return": None}),
+        (Coin, {"algorithm": "alphazero", "search.rollout_weight": 0.5}),
+        ("tic_tac_toe", {"replay.symmetries": True, "loss.observation": 1, "opening_moves": 2}),
+    ],
+)
+def test_an_iteration_keeps_its_types_with_64_bit_numbers_switched_on(env, settings):
+    with jax.enable_x64():
+        trainer = trainer_for(env, **settings)
+        learner, replay, sweep, collection = trainer.shapes()
+        assert {leaf.dtype.name for leaf in jax.tree.leaves(learner.weights)} == {"float32"}
+        assert trainer.learn.eval_shape(learner, replay, 1, 0.0)[0] == learner
+        if trainer.config.replay.reanalyse:
+            assert trainer.reanalyse.eval_shape(replay, sweep, learner.weights, 1, 0.0)[0] == replay
+        if trainer.simulator:
+            trainer.driver.collect.eval_shape(collection, replay, learner.weights, 1, 0.0)
+
+
+def test_a_whole_run_trains_and_resumes_with_64_bit_numbers_switched_on(tmp_path):
+    jax.config.update("jax_enable_x64", True)
+    try:
+        muzero.train("CartPole-v1", TINY, out=tmp_path, progress=False)
+        assert muzero.resume(tmp_path, {"env_steps": 440}, progress=False).summary["updates"] > 0
+    finally:
+        jax.config.update("jax_enable_x64", False)
+    assert muzero.load(tmp_path).act(np.zeros(4)) in (0, 1)

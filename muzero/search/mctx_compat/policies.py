@@ -16,7 +16,7 @@ from muzero.search.engine.varying import varying
 from muzero.search.mctx_compat import arguments, results
 from muzero.search.mctx_compat.afterstates import Afterstates
 from muzero.search.mctx_compat.arguments import MctxQTransform
-from muzero.search.planners import GumbelPlanner, Plan, Planner, VisitPlanner
+from muzero.search.planners import GumbelPlanner, Plan, VisitPlanner
 from muzero.search.qtransforms import Number
 
 
@@ -156,7 +156,11 @@ def stochastic_muzero_policy(
 
 
 def _plan(
-    planner: Planner, engine: Engine, key: Array, root: mctx.RootFnOutput, invalid: Array | None
+    planner: VisitPlanner | GumbelPlanner,
+    engine: Engine,
+    key: Array,
+    root: mctx.RootFnOutput,
+    invalid: Array | None,
 ) -> Plan:
     """Runs the planner. `jax_debug_infs` watches the model, but not the engine's infinities."""
     debug_infs = jax.debug_infs.value

@@ -8,34 +8,37 @@ import jax.numpy as jnp
 from jax import Array, lax
 from mctx import RecurrentFnOutput, RootFnOutput
 
-from muzero.models.base import Params, merged_logits
+from muzero.models.base import merged_logits
 from muzero.models.simulated import Position, SimulatedModel, play
+from muzero.networks.networks import Params
 from muzero.search import noise
 from muzero.search.variants.chance import actions_or_outcomes
 from muzero_envs.errors import InputError
 
 
-class Node(NamedTuple):
+class ChanceEmbedding(NamedTuple):
     position: Position
     action: Array  # The one that waits for chance; -1 at a decision.
     seed: Array  # Of its draws.
 
 
 @dataclass(frozen=True)
-class DiceModel(SimulatedModel):
+class StochasticSimulatedModel(SimulatedModel):
     """A chance node plays its action `draws` times. Equal results are one outcome, as likely as it
     was frequent. The node's first value is that of its first draw.
     """
 
-    draws: int
+    draws: int = 128
 
     @property
     def outcomes(self) -> int:
         return self.draws
 
-    def root(self, params: Params, observation: Array, state: Any) -> RootFnOutput:
+    def root(self, params: Params, observation: Array, state: Any = None) -> RootFnOutput:
         root, none = super().root(params, observation, state), jnp.full(len(observation), -1)
-        return root.replace(embedding=Node(root.embedding, none, none.astype(jnp.uint32)))
+        return root.replace(
+            embedding=ChanceEmbedding(root.embedding, none, none.astype(jnp.uint32))
+        )
 
     def step(
         self, params: Params, key: Array, action: Array, embedding: Any
@@ -64,7 +67,7 @@ class DiceModel(SimulatedModel):
         )
         stays = lambda old, new: jax.vmap(jnp.where)(decides, old, new)  # noqa: E731
         position = jax.tree.map(stays, position, following)
-        return output, Node(position, jnp.where(decides, action, -1), seed)
+        return output, ChanceEmbedding(position, jnp.where(decides, action, -1), seed)
 
 
 def _hashes(tree: Any) -> Array:

@@ -1,22 +1,17 @@
 """Players: what chooses moves from an environment's own observations, with or without learning."""
 
-import functools
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
-import jax
 import numpy as np
 
+from muzero.acting.inputs import read_turn, read_turns
 from muzero.config import Config
 from muzero_envs.base import EnvSpec, HostEnv, Simulator, Turn
 from muzero_envs.errors import InputError
 from muzero_envs.history import push
-from muzero_envs.masks import Masks, as_mask
-from muzero_envs.places import IN_OBSERVATION
 from muzero_envs.pure import PureBatch, random_moves
-from muzero_envs.spaces import MASKED_OBSERVATION
 
 
 class Analysis(NamedTuple):
@@ -35,6 +30,7 @@ class Player(ABC):
     """Set if the player plans with the rules, and so needs each turn's state."""
     simulations: int = 0
     _history: np.ndarray | None = None
+    _restarts: Any = False
 
     @abstractmethod
     def choose(self, turn: Turn) -> np.ndarray:
@@ -62,50 +58,53 @@ class Player(ABC):
                 By default it is the observation's or a pgx `state`'s, or else allows everything.
             state: the simulator's, such as a `pgx.State`. AlphaZero and UCT need it.
         """
-        turn = self._read(observation, legal, state)
-        self._history = turn.observation
-        spec, action = self.spec, self.choose(as_batch(turn))
+        turn = self._with_history(self._read(observation, legal, state))
+        self._history, self._restarts = turn.observation, False
+        spec, action = self.spec, self.choose(turn)
         return spec.own_action(action)[0] if spec.vectors else action.item() + spec.first_action
 
-    def _read(self, observation: Any, legal: Any, state: Any) -> Turn:
-        """One turn, from the arguments of `act`."""
-        space = self.spec.observations
-        keys = set(observation) if isinstance(observation, Mapping) else None
-        if keys == MASKED_OBSERVATION and keys != set(space.keys):
-            legal = observation["action_mask"] if legal is None else legal
-            observation = observation["observation"]
-        elif legal is None and keys:
-            named = IN_OBSERVATION.keys() & keys & set(space.keys)
-            facts = {IN_OBSERVATION[key]: observation[key] for key in named}
-            legal = facts.get(Masks(self.spec).place_in(facts))  # type: ignore[arg-type]
-        encoded = space.encode(observation)
-        if not space.is_finite(encoded):
-            raise InputError("The observation holds NaN or infinity.")
-        if legal is None and self.simulator is None:
-            legal = getattr(state, "legal_action_mask", None)
-        mask = np.ones(self.spec.num_actions, bool) if legal is None else _as_mask(legal, self.spec)
-        if self.config.history > 1:
-            stack = (
-                np.tile(encoded, self.config.history) if self._history is None else self._history
-            )
-            encoded = push(stack, encoded)
-        turn = Turn(encoded, mask, 0)
-        if self.simulator is not None:
-            if state is None:
-                raise InputError(
-                    f"{self.config.algorithm} plans with the game's rules. Pass the game's state: "
-                    "act(observation, state=state)."
-                )
-            state = self.simulator.adopt(state)
-            allowed = turn.legal & np.asarray(_turn_of(self.simulator, state).legal)
-            if not allowed.any():
-                raise InputError("legal allows none of the moves that the state allows.")
-            turn = turn._replace(legal=allowed, state=state)
-        return turn
+    def act_batch(self, observations: Any, legal: Any = None, *, state: Any = None) -> Any:
+        """As `act`, for B environments in one search. It gives what a vector environment takes.
 
-    def reset(self) -> None:
-        """Starts an episode: `act` forgets the observations so far."""
-        self._history = None
+        With `history`, pass the environments in the same order each time, and call `reset(mask)`
+        before the first observation of each new episode.
+
+        Args:
+            observations: `[B, ...]`, or a dict or tuple of such arrays.
+            legal: `[B, A]`, true where allowed.
+            state: the simulator's B states.
+        """
+        turn = self._with_history(read_turns(self.spec, observations, legal, state, self.simulator))
+        self._history, self._restarts = turn.observation, False
+        spec, action = self.spec, self.choose(turn)
+        return spec.vectors.decode(action) if spec.vectors else spec.own_action(action)
+
+    def reset(self, mask: Any = None) -> None:
+        """Forgets the observations of all environments, or of those where `mask` is true."""
+        if mask is None or self._history is None:
+            self._history, self._restarts = None, False
+        else:
+            self._restarts = self._restarts | np.asarray(mask, bool)
+
+    def _read(self, observation: Any, legal: Any, state: Any) -> Turn:
+        return read_turn(self.spec, observation, legal, state, self.simulator)
+
+    def _with_history(self, turn: Turn) -> Turn:
+        """Stacks the remembered observations before `turn`'s. An episode's first is repeated."""
+        if self.config.history == 1:
+            return turn
+        fresh = np.tile(turn.observation, self.config.history)
+        if self._history is None:
+            return turn._replace(observation=fresh)
+        if len(self._history) != len(fresh):
+            raise InputError(
+                f"The agent remembers {len(self._history)} environments, not {len(fresh)}. "
+                "Call reset() first."
+            )
+        stack = push(self._history, turn.observation)
+        restarts = np.broadcast_to(self._restarts, len(stack))
+        stack[restarts] = fresh[restarts]
+        return turn._replace(observation=stack)
 
     def check_fits(self, envs: HostEnv | PureBatch) -> None:
         """Refuses environments with other spaces, or without the rules that the player plans in."""
@@ -137,28 +136,3 @@ class RandomPlayer(Player):
         """It never looks at an observation, so they may be read as another player needs them."""
         if envs.spec != replace(self.spec, observations=envs.spec.observations):
             super().check_fits(envs)
-
-
-def _as_mask(legal: Any, spec: EnvSpec) -> np.ndarray:
-    rule = f"legal must be a mask of {spec.num_actions} flags with one or more true."
-    if spec.has_masked_parts:
-        rule = "legal must be a mask with one or more true flags for each part of an action."
-    try:
-        mask = as_mask(legal, spec, "It")
-    except InputError as error:
-        raise InputError(f"{rule} {error}") from None
-    if not spec.has_move(mask):
-        raise InputError(rule)
-    return mask
-
-
-def as_batch(turn: Turn) -> Turn:
-    state = turn.state
-    if state is not None:
-        state = jax.tree.map(lambda field: np.asarray(field)[None], state)
-    return Turn(turn.observation[None], turn.legal[None], np.zeros(1, np.int32), state)
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _turn_of(simulator: Simulator, state: Any) -> Turn:
-    return simulator.turn(state)

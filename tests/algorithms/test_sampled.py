@@ -12,12 +12,13 @@ import scipy.stats
 from tiny import TINY
 
 import muzero
+from muzero.algorithms.sampled import SampledEmbedding, SampledModel
 from muzero.models.base import merged_logits
-from muzero.models.sampled import Node, SampledModel
 from muzero.networks.distributions import Categorical, Gaussian
 from muzero.search.planners import Plan
 from muzero_envs.actions import describe_actions
 from muzero_envs.base import Turn
+from muzero_envs.pure import random_action
 
 KEY = jax.random.key(0)
 
@@ -45,7 +46,7 @@ def test_equal_draws_become_one_edge():
 
 def test_a_plan_names_actions_and_not_slots():
     model = SampledModel(None, Categorical((1000,), True), 2, 1.0)
-    root = SimpleNamespace(embedding=Node(None, jnp.array([[[7.0], [900.0]]])))
+    root = SimpleNamespace(embedding=SampledEmbedding(None, jnp.array([[[7.0], [900.0]]])))
     plan = model.leave(Plan(jnp.array([1]), jnp.array([[0.75, 0.25]]), None, None), root)
     assert plan.action == 900 and plan.policy.tolist() == [[[7, 0.75], [900, 0.25]]]
 
@@ -62,6 +63,19 @@ def test_the_corrected_prior_is_the_policy_though_draws_are_flatter_and_none_is_
     np.testing.assert_allclose(np.bincount(draws) / draws.size, flatter / flatter.sum(), atol=0.02)
     prior = np.bincount(draws, jax.nn.softmax(root.prior_logits).ravel()) / 200
     np.testing.assert_allclose(prior, policy * legal[0], atol=0.02)
+
+
+def test_no_draw_is_illegal_though_a_compiled_sum_is_not_level_over_zeros(monkeypatch):
+    rng = np.random.default_rng(0)
+    legal = rng.random(6000) < 0.1
+    logits = jnp.asarray(np.where(legal, rng.normal(size=6000), -1e30), jnp.float32)[None]
+    # The rare draws that matter are those at the sums themselves.
+    totals = jax.nn.softmax(logits).cumsum(-1)
+    levels = (totals / totals[:, -1:]).clip(1e-7, 1 - 1e-7)[None]
+    monkeypatch.setattr("muzero.search.noise.uniform", lambda *_, **__: levels)
+    draws = Categorical((6000,), True).draw(logits, KEY, 6000, 1.0)
+    assert legal[np.asarray(draws, int)].all()
+    assert legal[random_action(jax.nn.softmax(logits), levels[0, 0, ::4])].all()
 
 
 def test_gaussian_draws_follow_its_density():
@@ -95,7 +109,7 @@ def test_actions_reach_the_environment_in_its_range_and_dtype(space, action, own
     ("space", "goal", "more"),
     [
         (gym.spaces.Box(np.array([0.0, -4]), np.array([2.0, 0]), dtype=float), [1.5, -3], []),
-        (gym.spaces.MultiDiscrete([5, 3], start=[1, -1]), [4, -1], ["search.rule=puct"]),
+        (gym.spaces.MultiDiscrete([5, 3], start=[1, -1]), [4, -1], ["algorithm=sampled_muzero"]),
     ],
 )
 def test_it_is_chosen_unasked_learns_and_loads(space, goal, more, tmp_path):
@@ -104,8 +118,13 @@ def test_it_is_chosen_unasked_learns_and_loads(space, goal, more, tmp_path):
     config = muzero.make_config(TINY, sizes)
     run = muzero.train(config, env=lambda: Aim(space, goal), out=tmp_path, progress=False)
     action = muzero.load(tmp_path).act(np.ones(1))
-    assert run.config.algorithm == "sampled_muzero" and action in space
+    assert (
+        run.config.algorithm == ("" if more else "gumbel_") + "sampled_muzero" and action in space
+    )
     np.testing.assert_allclose(action, goal, atol=0.5)
+    np.testing.assert_allclose(run.agent.with_simulations(0).act(np.ones(1)), goal, atol=0.5)
+    latent = run.agent.initial_inference(np.ones((1, 1))).latent
+    assert run.agent.recurrent_inference(latent, [goal]).reward > -0.7
     tree = run.agent.tree(np.ones(1))
     assert str(action) in tree.labels
     with pytest.raises(muzero.InputError, match="search.samples cannot change"):
@@ -119,18 +138,16 @@ def test_a_very_large_discrete_space_is_sampled_too(tmp_path):
     run = muzero.train(
         env, TINY | {"env_steps": 40, "reward_clip": 1}, out=tmp_path, progress=False
     )
-    assert run.agent.algorithm.policy_shape == (8, 2)
+    assert run.agent.algorithm.model.policy_shape == (8, 2)
     assert run.agent.act(np.ones(1), legal=np.arange(6000) == 4321) == 4331
 
 
 @pytest.mark.parametrize(
     ("target", "settings", "message"),
     [
-        ("Pendulum-v1", ["algorithm=gumbel_muzero"], "Use algorithm=sampled_muzero"),
+        ("Pendulum-v1", ["algorithm=gumbel_muzero"], "Use algorithm=gumbel_sampled_muzero"),
         ("Pendulum-v1", ["search.rule=puct", "search.rave=5"], "sampled ones differ"),
         ("Pendulum-v1", ["opening_moves=2"], "needs Discrete actions"),
-        ("2048", ["targets.value_prefix=true"], "chance branches it"),
-        ("backgammon", ["search.backend=mctx"], "cannot be used with chance nodes"),
         (lambda: Aim(gym.spaces.Box(0, np.inf), 0), [], "no finite bounds"),
     ],
 )

@@ -1,9 +1,14 @@
+from types import SimpleNamespace
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from muzero.algorithms import compose, initial_params
+from muzero.algorithms.building import build_algorithm
+from muzero.algorithms.parts.value_prefix import value_prefix_loss
 from muzero.config import make_config
+from muzero.learning.batch import Batch
+from muzero.networks.support import Support
 from muzero_envs.base import EnvSpec
 from muzero_envs.spaces import Space
 
@@ -15,9 +20,9 @@ SETTINGS = {
 
 
 def test_the_searchs_rewards_add_up_to_the_trained_prefix_which_restarts_at_the_horizon():
-    algorithm = compose(make_config(SETTINGS), SPEC)
+    algorithm = build_algorithm(make_config(SETTINGS), SPEC)
     model, rng = algorithm.learned, np.random.default_rng(0)
-    shapes = jax.eval_shape(lambda: initial_params(algorithm, SPEC, 0))
+    shapes = jax.eval_shape(lambda: algorithm.learned.init(0))
     params = jax.tree.map(
         lambda x: (
             rng.uniform(0.1, 1, x.shape).astype(x.dtype)
@@ -36,10 +41,20 @@ def test_the_searchs_rewards_add_up_to_the_trained_prefix_which_restarts_at_the_
 
     @jax.jit
     def prefixes(latents):
-        logits = model.predict_along(params, jnp.stack(latents, 1)).reward
+        logits = model.predictions(params, jnp.stack(latents, 1)).reward
         return model.support(params).mean(logits)[0, 1:]
 
     assert np.abs(rewards).min() > 1e-4
     np.testing.assert_allclose(np.cumsum(rewards[:3]), prefixes(latents[:4]), atol=1e-5)
     np.testing.assert_allclose(np.cumsum(rewards[3:]), prefixes(latents[3:]), atol=1e-5)
-    assert model.reward_targets(jnp.array([[1.0, 0.0, 2.0]])).tolist() == [[1, 1, 3]]
+
+
+def test_the_target_is_the_sum_of_the_rewards_so_far():
+    # The bins are at -1 and 1, so the sums 0.5 and -0.5 are (1/4, 3/4) and (3/4, 1/4).
+    logits = jnp.log(jnp.array([[[0.5, 0.5], [0.2, 0.8], [0.2, 0.8]]]))
+    unrolled = SimpleNamespace(support=Support(2, 1.0), prediction=SimpleNamespace(reward=logits))
+    batch = Batch(*[None] * 10)._replace(
+        rewards=jnp.array([[0.5, -1]]), known=jnp.ones((1, 3), bool)
+    )
+    expected = -np.log([1, 0.2**0.25 * 0.8**0.75, 0.2**0.75 * 0.8**0.25])
+    np.testing.assert_allclose(value_prefix_loss(unrolled, batch)[0], expected, rtol=1e-5)

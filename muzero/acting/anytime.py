@@ -8,8 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from muzero.algorithms import Algorithm
+from muzero.acting.compiled import Actor
+from muzero.algorithms.base import Algorithm
 from muzero.learning.learner import Weights
+from muzero.planning import Context, TreeSearch
 from muzero.search.engine.anytime import Anytime, check_fits_memory, check_max_nodes, root_visits
 from muzero.search.noise import key_words
 from muzero.search.planners import VisitPlanner
@@ -35,10 +37,13 @@ class Search(Anytime):
         max_nodes: int,
         seed: int,
     ):
-        self._algorithm, self._weights, self._simulator = algorithm, weights, simulator
+        self._actor, self._weights, self._simulator = Actor.of(algorithm), weights, simulator
+        self._model, self._settings = algorithm.model, _tree_search(self._actor).settings
         self._rng = np.random.default_rng([seed, 5])
         self._max_nodes = max_nodes
-        check_max_nodes(max_nodes, algorithm.num_edges, algorithm.search.leaves)
+        check_max_nodes(
+            max_nodes, self._model.num_choices + self._model.outcomes, self._settings.leaves
+        )
         self._start(turn)
         for _ in range(2):  # Compiles now and not under a deadline, and then takes the time.
             self._recycle()
@@ -52,7 +57,7 @@ class Search(Anytime):
     @property
     def action(self) -> int:
         """The move to play now."""
-        by_mean = self._algorithm.search.final_move == "mean"
+        by_mean = self._settings.final_move == "mean"
         return int(self._conclusion.best_mean[0] if by_mean else self.policy.argmax())
 
     @property
@@ -71,9 +76,9 @@ class Search(Anytime):
 
     @property
     def principal_variation(self) -> list[int]:
-        if self._algorithm.model.outcomes:  # What follows is up to chance.
+        if self._model.outcomes:  # What follows is up to chance.
             return [self.action]
-        least_discount = abs(self._algorithm.learned.signed_discount) / 2
+        least_discount = self._model.discount / 2
         return self.tree.principal_variation(self.action, least_discount)
 
     def play(self, action: int) -> Self:
@@ -101,15 +106,13 @@ class Search(Anytime):
     def _start(self, turn: Turn) -> None:
         self._turn = turn
         roots = jax.tree.map(lambda field: np.asarray(field)[None], turn._replace(player=None))
-        arguments = self._algorithm, self._max_nodes - 1, self._weights, self._key(), roots
+        arguments = self._actor, self._max_nodes - 1, self._weights, self._key(), roots
         check_fits_memory(_init_tree.eval_shape(*arguments))
-        super().__init__(_init_tree(*arguments), self._algorithm.search.leaves)
+        super().__init__(_init_tree(*arguments), self._settings.leaves)
 
     def _grow(self, done: int, count: int) -> int:
         sizes = np.int32(done), np.int32(count)
-        self._tree, *results = _grown(
-            self._algorithm, self._weights, self._key(), self._tree, *sizes
-        )
+        self._tree, *results = _grown(self._actor, self._weights, self._key(), self._tree, *sizes)
         self._conclusion, self._has_tried, visits = jax.device_get(results)
         self.is_solved = bool(self._conclusion.is_solved[0])
         return int(visits)
@@ -118,25 +121,37 @@ class Search(Anytime):
         return key_words(self._rng)
 
 
-def _planner(algorithm: Algorithm, weights: Weights) -> Any:
-    planner = algorithm.planner(weights, jnp.float32(0))
+def _tree_search(actor: Actor) -> TreeSearch:
+    assert isinstance(actor.algorithm.planner, TreeSearch)
+    return actor.algorithm.planner
+
+
+def _context(actor: Actor, weights: Weights) -> Context:
+    """For play. The tree holds the root's legal edges."""
+    model, legal = actor.algorithm.model, jnp.ones(0, bool)
+    return Context(model, weights.params, legal, jnp.float32(0), 1.0, weights.return_scale)
+
+
+def _planner(actor: Actor, weights: Weights) -> Any:
+    planner = _tree_search(actor).planner(_context(actor, weights))
     assert isinstance(planner, VisitPlanner), "Sequential Halving cannot be continued."
     return planner
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
-def _init_tree(algorithm: Algorithm, room: int, weights: Weights, key: Array, turn: Turn) -> Tree:
-    root, legal = algorithm.model.enter(weights.params, key, turn)
-    tree = _planner(algorithm, weights).init_tree(key, root, legal, room)
+def _init_tree(actor: Actor, room: int, weights: Weights, key: Array, turn: Turn) -> Tree:
+    root, legal = actor.algorithm.model.enter(weights.params, key, turn)
+    tree = _planner(actor, weights).init_tree(key, root, legal, room)
     serials = jnp.arange(room + 1, dtype=jnp.uint32)
     return tree._replace(serials=jnp.tile(serials, (len(tree.records), 1)))
 
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=3)
 def _grown(
-    algorithm: Algorithm, weights: Weights, key: Array, tree: Tree, done: Array, count: Array
+    actor: Actor, weights: Weights, key: Array, tree: Tree, done: Array, count: Array
 ) -> tuple[Tree, Summary, Array, Array]:
-    planner, engine = _planner(algorithm, weights), algorithm.engine(weights, tree.records.shape[1])
+    planner = _planner(actor, weights)
+    engine = _tree_search(actor).engine(_context(actor, weights), tree.records.shape[1])
     tree = planner.grow(engine, key, tree, done, count)
     all_have_tried = jax.vmap(engine.form.root_edges)(tree).edges.visited.all(0)
     summary = summarise(engine.form, tree, planner.rule, planner.trees)

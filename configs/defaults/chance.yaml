@@ -1,0 +1,3 @@
+# Defaults for 2048 and backgammon.
+loss:
+  turn: 1                   # The model learns which moves end the game.

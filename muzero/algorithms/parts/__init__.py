@@ -1,0 +1,1 @@
+"""Parts that any algorithm with a learned model can take. Each adds its networks and losses."""
