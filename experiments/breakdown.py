@@ -16,7 +16,7 @@ import psutil
 from stopwatch import Stopwatch
 
 import muzero
-from muzero.training import journal, loop, trainer
+from muzero.training import loop, run_state, trainer
 from muzero_envs import atari, copies, pure
 
 STEADY = ("environment", "search", "learning", "Python")
@@ -68,8 +68,8 @@ if __name__ == "__main__":
         clock.watch(owner, name, "environment")
     clock.watch(loop.Loop, "run", "Python")
     clock.watch(loop.Loop, "_evaluate", "evaluation", whole=True)
-    clock.watch(journal.Journal, "save", "saving")
-    clock.watch(journal.Journal, "finish", "saving")
+    clock.watch(run_state.RunState, "save", "saving")
+    clock.watch(run_state.RunState, "finish", "saving")
     with tempfile.TemporaryDirectory() as out:
         run = muzero.train(sys.argv[1], sys.argv[2:], out=out, progress=False)
     total, seconds = time.time() - psutil.Process().create_time(), clock.seconds.copy()

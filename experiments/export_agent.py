@@ -7,7 +7,7 @@ import argparse
 
 import muzero
 from muzero import pretrained
-from muzero.training.stored_agents import export
+from muzero.runs.stored_agents import export
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

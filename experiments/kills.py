@@ -16,9 +16,9 @@ from pathlib import Path
 
 import chex
 
-from muzero.training.archives import read_archive
-from muzero.training.checkpoints import is_whole, stored_checkpoints
-from muzero.training.run_folder import CONFIG, METRICS, read_metrics
+from muzero.runs.archives import read_archive
+from muzero.runs.checkpoints import is_whole, stored_checkpoints
+from muzero.runs.run_folder import CONFIG, METRICS, read_metrics
 
 
 def start(*arguments):

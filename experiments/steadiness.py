@@ -15,9 +15,9 @@ import jax
 import psutil
 
 import muzero
-from muzero.training.checkpoint_writer import CheckpointWriter
-from muzero.training.journal import Journal
+from muzero.runs.checkpoint_writer import CheckpointWriter
 from muzero.training.loop import Loop
+from muzero.training.run_state import RunState
 
 totals = collections.Counter()
 
@@ -56,7 +56,7 @@ if __name__ == "__main__":
     with (
         tempfile.TemporaryDirectory() as out,
         timed(Loop, "_iterate", time.perf_counter),
-        timed(Journal, "save", time.perf_counter),
+        timed(RunState, "save", time.perf_counter),
         timed(CheckpointWriter, "_write", time.thread_time),
     ):
         run = muzero.train(sys.argv[1], sys.argv[2:], out=out, progress=False, on_evaluation=report)

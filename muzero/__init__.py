@@ -37,13 +37,13 @@ if TYPE_CHECKING:
     from muzero.planning import Context as Context
     from muzero.planning import Planner as Planner
     from muzero.planning import tree_search as tree_search
+    from muzero.runs.loading import load as load
     from muzero.search.planners import Plan as Plan
     from muzero.search.python_states.state_search import StateSearch as StateSearch
     from muzero.search.python_states.voting import vote as vote
     from muzero.search.rules import Rule as Rule
-    from muzero.training.journal import Run as Run
-    from muzero.training.loading import load as load
     from muzero.training.resume import resume as resume
+    from muzero.training.run_state import Run as Run
     from muzero.training.train import train as train
     from muzero_envs.base import EnvSpec as EnvSpec
     from muzero_envs.base import Turn as Turn
@@ -70,7 +70,7 @@ _HOMES = {
     "Replay": "muzero.learning.replay",
     "Row": "muzero.learning.replay",
     "Rule": "muzero.search.rules",
-    "Run": "muzero.training.journal",
+    "Run": "muzero.training.run_state",
     "StateSearch": "muzero.search.python_states.state_search",
     "TrainingError": "muzero_envs.errors",
     "Turn": "muzero_envs.base",
@@ -83,7 +83,7 @@ _HOMES = {
     "diagnose": "muzero.evaluation.diagnosis",
     "evaluate": "muzero.evaluation.episodes",
     "evaluate_positions": "muzero.evaluation.positions",
-    "load": "muzero.training.loading",
+    "load": "muzero.runs.loading",
     "make_config": "muzero.config",
     "n_step_targets": "muzero.learning.targets",
     "plot": "muzero.comparison.curves",

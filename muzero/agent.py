@@ -247,5 +247,5 @@ class Agent(Player):
         tree = view(plan.tree)
         if (actions := plan.tree.embeddings) is not None:
             taken = actions[0, tree.index[tree.parent[1:]], tree.action[1:]]
-            tree = dataclasses.replace(tree, labels=["", *map(str, self.spec.own_action(taken))])
+            tree = dataclasses.replace(tree, labels=["", *map(str, self.spec.env_action(taken))])
         return plan._replace(tree=tree)

@@ -72,7 +72,7 @@ class Devices:
             function, mesh=self.mesh, in_specs=inputs, out_specs=outputs, check_vma=False
         )
 
-    def own_key(self, key: Array) -> Array:
+    def device_key(self, key: Array) -> Array:
         """Inside `each`: a key that differs between devices, from one that they share."""
         return key if self.mesh is None else jax.random.fold_in(key, lax.axis_index(_AXIS))
 

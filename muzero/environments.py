@@ -48,7 +48,7 @@ def look_at(config: Config, source: EnvSource) -> tuple[EnvSpec, Simulator | Non
         return envs.spec, envs.simulator
 
 
-def own_source(config: Config, env: EnvSource | None) -> EnvSource:
+def env_source(config: Config, env: EnvSource | None) -> EnvSource:
     """`env`, or else the id that an agent was trained on. A stored name never imports a module."""
     if env is not None:
         return env

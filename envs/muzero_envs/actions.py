@@ -47,9 +47,9 @@ class VectorActions:
             is_tuple = self.dtype == "tuple"
             return values if is_tuple else dict(zip(self.keys, values, strict=True))
         low, high = np.array(self.low), np.array(self.high)
-        own = low + action if self.kind == "integer" else (low + high + action * (high - low)) / 2
-        own = own if np.dtype(self.dtype).kind == "f" else own.round()
-        return own.clip(low, high).astype(self.dtype).reshape((*action.shape[:-1], *self.shape))
+        x = low + action if self.kind == "integer" else (low + high + action * (high - low)) / 2
+        x = x if np.dtype(self.dtype).kind == "f" else x.round()
+        return x.clip(low, high).astype(self.dtype).reshape((*action.shape[:-1], *self.shape))
 
     def encode(self, actions: Any, size: int, library: Any = np) -> Any:
         """Undoes `decode` for a batch of `size` actions. `library` is NumPy or `jax.numpy`."""

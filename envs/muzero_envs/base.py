@@ -48,7 +48,7 @@ class EnvSpec:
             return np.zeros((), np.int32)
         return self.vectors.uniform(np.full(len(self.vectors.low), 0.5))
 
-    def own_action(self, action: Batch) -> Batch:
+    def env_action(self, action: Batch) -> Batch:
         """NumPy actions `[E, ...]` in the environment's form. Tuples and dicts are objects."""
         if self.vectors is None:
             return np.asarray(action, np.int64) + self.first_action

@@ -161,7 +161,7 @@ def _has_undeclared_chance(envs: HostEnv, simulator: Simulator) -> bool:
     actions = random_moves(envs.spec, turn.legal, np.random.default_rng(0)).astype(np.int32)
     step = jax.jit(jax.vmap(lambda *arguments: simulator.step(*arguments)[1:]))
     keys = jax.random.split(jax.random.key(0), (2, len(actions)))
-    one, other = (jax.tree.leaves(step(turn.state, actions, own)) for own in keys)
+    one, other = (jax.tree.leaves(step(turn.state, actions, key)) for key in keys)
     return not all(map(np.array_equal, one, other))
 
 

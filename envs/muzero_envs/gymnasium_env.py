@@ -46,7 +46,7 @@ class GymnasiumEnv(HostEnv):
     def step(self, action: Batch) -> tuple[Outcome, Turn]:
         if self.is_interrupted:
             return self._start_again()
-        step = self.stepper.step(self.spec.own_action(action))
+        step = self.stepper.step(self.spec.env_action(action))
         self._shown, self._waiting = step.shown, step.waiting if step.endings else None
         self._starts = step.starts
         next_player, player = self._seats.advance(step)

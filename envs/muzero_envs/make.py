@@ -91,8 +91,8 @@ def never_repeating(factory: Callable[[], Any]) -> Callable[[], Any]:
 
 
 def _identity(factory: Callable[[], Any]) -> Hashable:
-    own = factory.factory if isinstance(factory, _NeverRepeating) else factory
-    return own if isinstance(own, Hashable) else id(own)
+    inner = factory.factory if isinstance(factory, _NeverRepeating) else factory
+    return inner if isinstance(inner, Hashable) else id(inner)
 
 
 def make_host_envs(

@@ -33,11 +33,11 @@ class Masks:
             return legal
         has_gap = False
         skipped = () if waiting is None else set(np.flatnonzero(waiting).tolist())
-        for row, own in enumerate(facts):
+        for row, given in enumerate(facts):
             if row in skipped:
                 continue
-            if place := self.place_in(own):
-                legal[row], self._given = self._mask_of(place, own[place]), place
+            if place := self.place_in(given):
+                legal[row], self._given = self._mask_of(place, given[place]), place
             else:
                 has_gap = True
         if has_gap and self._given and not self._has_warned:

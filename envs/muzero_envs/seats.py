@@ -84,13 +84,13 @@ class Candidates:
         if not (self.open or any(facts)):
             return
         waiting = step.waiting if step and step.endings else None
-        for row, own in enumerate(facts):
+        for row, given in enumerate(facts):
             if waiting is not None and waiting[row]:
                 continue
-            for place in self._unseen.intersection(own):
-                self._consider(place, name_of(own[place]))
+            for place in self._unseen.intersection(given):
+                self._consider(place, name_of(given[place]))
             for candidate in self.open:
-                candidate.see(row, own.get(candidate.place), step is None or step.starts[row])
+                candidate.see(row, given.get(candidate.place), step is None or step.starts[row])
         self.open = [candidate for candidate in self.open if not candidate.is_ruled_out]
 
     def _consider(self, place: Place, name: Any) -> None:
@@ -149,8 +149,8 @@ class TwoSeats:
 
     def start(self, facts: list[Facts]) -> np.ndarray:
         """`[E]` the seats to move after a reset."""
-        for row, own in enumerate(facts):
-            self._begin(row, own)
+        for row, given in enumerate(facts):
+            self._begin(row, given)
         return self._seats.copy()
 
     def advance(self, step: Step) -> tuple[np.ndarray, np.ndarray]:

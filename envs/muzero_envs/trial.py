@@ -36,5 +36,5 @@ class Trial:
             legal = self.masks.read(shown.facts, waiting)
             if not self.actions.has_move(legal).all():
                 return  # Training and `check_env` report this when they meet it.
-            step = stepper.step(self.actions.own_action(random_moves(self.actions, legal, rng)))
+            step = stepper.step(self.actions.env_action(random_moves(self.actions, legal, rng)))
             shown = step.shown

@@ -107,8 +107,10 @@ class Vector(Stepper):
         parts = {place.name: observation[place.name] for place in self._in_observation}
         facts = [self._facts(member(parts, row) if parts else None, info[row]) for row in rows]
         for place in self.attributes:
-            for own, value in zip(facts, self._call(place.name, self._readers[place]), strict=True):
-                own[place] = value
+            for given, value in zip(
+                facts, self._call(place.name, self._readers[place]), strict=True
+            ):
+                given[place] = value
         return facts
 
     def _final(self, info: Any, row: int) -> Ending:
@@ -155,12 +157,12 @@ class Vector(Stepper):
 
 def _info_of(info: Mapping[Any, Any], row: int, keys: Container[Any]) -> dict[Any, Any]:
     """One environment's values for `keys`. Gymnasium marks under `_key` which have a value."""
-    own: dict[Any, Any] = {}
+    given: dict[Any, Any] = {}
     for key, values in info.items():
         if key not in keys or (f"_{key}" in info and not info[f"_{key}"][row]):
             continue
         if isinstance(values, Mapping):
-            own[key] = _info_of(values, row, values)
+            given[key] = _info_of(values, row, values)
         elif isinstance(values, list) or getattr(values, "shape", ()) != ():
-            own[key] = values[row] if row < len(values) else None
-    return own
+            given[key] = values[row] if row < len(values) else None
+    return given

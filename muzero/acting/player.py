@@ -61,7 +61,7 @@ class Player(ABC):
         turn = self._with_history(self._read(observation, legal, state))
         self._history, self._restarts = turn.observation, False
         spec, action = self.spec, self.choose(turn)
-        return spec.own_action(action)[0] if spec.vectors else action.item() + spec.first_action
+        return spec.env_action(action)[0] if spec.vectors else action.item() + spec.first_action
 
     def act_batch(self, observations: Any, legal: Any = None, *, state: Any = None) -> Any:
         """As `act`, for B environments in one search. It gives what a vector environment takes.
@@ -77,7 +77,7 @@ class Player(ABC):
         turn = self._with_history(read_turns(self.spec, observations, legal, state, self.simulator))
         self._history, self._restarts = turn.observation, False
         spec, action = self.spec, self.choose(turn)
-        return spec.vectors.decode(action) if spec.vectors else spec.own_action(action)
+        return spec.vectors.decode(action) if spec.vectors else spec.env_action(action)
 
     def reset(self, mask: Any = None) -> None:
         """Forgets the observations of all environments, or of those where `mask` is true."""

@@ -9,121 +9,105 @@ from muzero.config.files import flatten
 from muzero.config.schema import AtariConfig
 from muzero.learning.value_targets import NStep
 from muzero.models.base import Model
-from muzero.networks.torsos import PLANAR_TORSOS, Representation
+from muzero.models.learned import LearnedModel
+from muzero.networks.torsos import Representation
 from muzero.planning import TreeSearch
 from muzero_envs.catalogue import is_atari_id
 
-Case = tuple[object, str, str]
-"""Whether some keys are unused, those keys with spaces between them, and the reason."""
+Unused = Iterator[tuple[str, str, str]]
+"""A section of the config, the names of unused keys in it, and the reason."""
 
 
 def warn_of_unused_settings(config: Config, algorithm: Algorithm) -> None:
-    """It knows only the built-in parts, so a key that a user's own part may read is left alone."""
-    typed = config.origin.typed if config.origin else frozenset()
-    if not typed:
+    """Only the built-in parts are judged, as a user's own part may read any key."""
+    if not (typed := config.origin.typed if config.origin else None):
         return
     values = flatten(config.model_dump())
     reasons = {key: f"it is not a setting of {config.algorithm}" for key in typed - values.keys()}
-    cases = [*_of_training(config, algorithm), *_of_model(config, algorithm.model)]
+    unused = [*_in_training(config, algorithm), *_in_model(config.algorithm, algorithm.model)]
     if isinstance(algorithm.planner, TreeSearch):
-        cases += _of_search(algorithm.planner, algorithm.model)
-    for is_unused, keys, reason in cases:
-        if is_unused:
-            # Switching off what is already off asks for nothing.
-            reasons |= {key: reason for key in typed & set(keys.split()) if _asks(key, values[key])}
+        unused += _in_search(algorithm.planner, algorithm.model)
+    for section, names, reason in unused:
+        for key in typed & {f"{section}.{name}" for name in names.split()}:
+            # In the other sections, 0 and false switch off what is off already.
+            if values[key] or section in ("search", "atari", "replay"):
+                reasons.setdefault(key, reason)
     for key, reason in sorted(reasons.items()):
         shown = f"{key}={values[key]}" if key in values else key
         warnings.warn(f"{shown} has no effect: {reason}.", stacklevel=2)
 
 
-def _asks(key: str, value: object) -> bool:
-    return bool(value) or key.startswith(("search.", "atari.", "replay.importance"))
-
-
-def _of_search(planner: TreeSearch, model: Model) -> Iterator[Case]:
+def _in_search(planner: TreeSearch, model: Model) -> Unused:
     search = planner.settings
     rule = search.rule if planner.rule is None else "your own"
     reason = f"the search's rule is {rule}"
-    gumbel = "search.considered_actions search.value_scale search.gumbel_scale search.halving"
-    yield rule != "gumbel", gumbel, f"{reason}, and not gumbel"
-    if planner.rule is None:
-        yield (
-            rule != "puct",
-            "search.c_init search.c_base search.q_range",
-            f"{reason}, and not puct",
-        )
-        yield rule not in ("puct", "gumbel"), "search.min_q_range", f"{reason}, which scales no Q"
-    temperatures = "search.temperature search.temperature_schedule"
-    yield rule == "gumbel", temperatures, f"{reason}, which explores by search.gumbel_scale"
-    noise = "search.dirichlet_fraction search.dirichlet_alpha"
-    yield rule in ("gumbel", "ucb1"), noise, f"{reason}, which has no Dirichlet noise"
-    yield not search.dirichlet_fraction, "search.dirichlet_alpha", "search.dirichlet_fraction is 0"
-    yield not search.widening, "search.widening_exponent", "search.widening is 0"
-    yield not search.solver, "search.win", "search.solver is off"
-    yield model.spec.num_players == 1, "search.win", "there is one player"
-    yield search.backend == "mctx", "search.form", "search.backend is mctx"
+    if rule == "gumbel":
+        yield "search", "temperature temperature_schedule", f"{reason}. See search.gumbel_scale"
+    else:
+        yield "search", "considered_actions value_scale gumbel_scale halving", reason
+    if rule in ("gumbel", "ucb1", "textbook_puct"):
+        yield "search", "c_init c_base q_range", reason
+    if rule in ("ucb1", "textbook_puct"):
+        yield "search", "min_q_range", reason
+    if rule in ("gumbel", "ucb1"):
+        yield "search", "dirichlet_fraction dirichlet_alpha", reason
+    if not search.dirichlet_fraction:
+        yield "search", "dirichlet_alpha", "search.dirichlet_fraction is 0"
+    if not search.widening:
+        yield "search", "widening_exponent", "search.widening is 0"
+    if not search.solver or model.spec.num_players == 1:
+        yield "search", "win", "it is for search.solver in a game for two"
+    if search.backend == "mctx":
+        yield "search", "form", "search.backend is mctx"
 
 
-def _of_model(config: Config, model: Model) -> Iterator[Case]:
-    name, learned = config.algorithm, model.learned
-    yield (
-        model.lists_actions,
-        "search.samples search.sample_temperature",
-        f"{name} lists its actions",
-    )
-    yield (
-        not (model.outcomes and model.knows_rules),
-        "search.draws",
-        "no simulator's chance is drawn",
-    )
-    if learned is None:
+def _in_model(name: str, model: Model) -> Unused:
+    if model.lists_actions:
+        yield "search", "samples sample_temperature", f"{name} lists its actions"
+    if not (model.outcomes and model.knows_rules):
+        yield "search", "draws", "it is for planning in a simulator with chance"
+    if model.learned is not None:
+        yield from _in_networks(name, model.learned)
+
+
+def _in_networks(name: str, model: LearnedModel) -> Unused:
+    networks, space = model.networks, model.spec.observations
+    if "chance" not in model.head_sizes:
+        yield "network", "codes", f"{name} learns no chance codes"
+    if "projector" not in networks:
+        yield "network", "projection", "there is no consistency loss"
+    if "reward_memory" not in networks:
+        yield "network", "lstm_width", "there is no value prefix"
+    if "dynamics" not in networks:
+        yield "targets", "unroll value_prefix", f"{name} imagines nothing"
+    if space.dtype != "float32" and not space.image_shapes:
+        yield "network", "standardize_observations", "observations are flags or pixels"
+    if networks["prediction"].body is not None:
+        yield "network", "head_blocks", "the prediction network is your own"
+    if not isinstance(encoder := networks["representation"], Representation):
+        yield "network", "torso channels kernel patch pooling view_radius", "the torso is your own"
         return
-    networks, space = learned.networks, model.spec.observations
-    yield "chance" not in learned.head_sizes, "network.codes", f"{name} learns no chance codes"
-    yield "projector" not in networks, "network.projection", "there is no consistency loss"
-    yield "reward_memory" not in networks, "network.lstm_width", "there is no value prefix"
-    yield (
-        "dynamics" not in networks,
-        "targets.unroll targets.value_prefix",
-        f"{name} imagines nothing",
-    )
-    has_reals = space.dtype == "float32" or space.image_shapes
-    yield not has_reals, "network.standardize_observations", "observations are flags or pixels"
-    yield networks["prediction"].body, "network.head_blocks", "the prediction network is your own"
-
-    encoder = networks["representation"]
-    if not isinstance(encoder, Representation):
-        keys = "network.torso network.channels network.kernel network.patch network.pooling"
-        yield True, f"{keys} network.view_radius", "the representation is your own"
-        return
-    torso = f"the torso is {encoder.torso}"
-    yield encoder.torso == "mlp", "network.channels", torso
-    yield encoder.torso in ("mlp", "pixel"), "network.kernel network.patch", torso
-    yield encoder.torso in ("mlp", *PLANAR_TORSOS), "network.pooling", torso
+    unused = {
+        "mlp": "channels kernel patch pooling",
+        "pixel": "kernel patch pooling",
+        "residual": "pooling",
+    }
+    yield "network", unused.get(encoder.torso, ""), f"the torso is {encoder.torso}"
 
 
-def _of_training(config: Config, algorithm: Algorithm) -> Iterator[Case]:
-    terms, space = {term.name for term in algorithm.losses}, algorithm.model.spec.observations
-    for name in type(config.loss).model_fields.keys() - terms:
-        yield True, f"loss.{name}", f"{config.algorithm} has no such loss term"
-    if isinstance(algorithm.value_target, NStep):
-        yield (
-            config.targets.bootstrap == "search",
-            "targets.update_rate",
-            "targets.bootstrap is search",
-        )
-        yield (
-            config.targets.n == 1,
-            "targets.td_lambda targets.off_policy_correction",
-            "targets.n is 1",
-        )
-    yield not config.replay.priority_exponent, "replay.importance_exponent", "replay is uniform"
-    is_image = space.dtype == "uint8" and len(space.encoded_shape) == 3
-    yield (
-        not is_image,
-        "augmentation.shift augmentation.intensity",
-        "observations are not one image",
-    )
-    atari = " ".join(f"atari.{name}" for name in AtariConfig.model_fields)
-    yield not is_atari_id(config.env or ""), atari, "the environment is not an ALE id"
-    yield config.max_episode_steps, "atari.max_frames", "max_episode_steps replaces it"
+def _in_training(config: Config, algorithm: Algorithm) -> Unused:
+    space, targets = algorithm.model.spec.observations, config.targets
+    absent = type(config.loss).model_fields.keys() - {term.name for term in algorithm.losses}
+    yield "loss", " ".join(absent), f"{config.algorithm} has no such loss term"
+    if isinstance(algorithm.value_target, NStep) and targets.bootstrap == "search":
+        yield "targets", "update_rate", "targets.bootstrap is search"
+    if isinstance(algorithm.value_target, NStep) and targets.n == 1:
+        yield "targets", "td_lambda off_policy_correction", "targets.n is 1"
+    if not config.replay.priority_exponent:
+        yield "replay", "importance_exponent", "replay is uniform"
+    if space.dtype != "uint8" or len(space.encoded_shape) != 3:
+        yield "augmentation", "shift intensity", "observations are not one image"
+    if not is_atari_id(config.env or ""):
+        yield "atari", " ".join(AtariConfig.model_fields), "the environment is not an ALE id"
+    if config.max_episode_steps:
+        yield "atari", "max_frames", "max_episode_steps replaces it"

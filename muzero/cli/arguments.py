@@ -54,7 +54,7 @@ def add_simulations_option(parser: argparse.ArgumentParser) -> None:
 
 def load_agents(names: list[str], arguments: argparse.Namespace) -> tuple[list[Any], str]:
     """The players that `names` stand for, and the id of the environment to play them in."""
-    from muzero.training.loading import load
+    from muzero.runs.loading import load
 
     sources = [_split_settings(name) for name in names]
     env = arguments.env or _stored_env([source for source, _ in sources])
@@ -81,11 +81,11 @@ def _split_settings(name: str) -> tuple[str, list[str]]:
 
 
 def _stored_env(sources: list[str]) -> str:
-    from muzero.environments import own_source
-    from muzero.training.loading import folder_of, is_baseline
-    from muzero.training.run_folder import read_settings
+    from muzero.environments import env_source
+    from muzero.runs.loading import folder_of, is_baseline
+    from muzero.runs.run_folder import read_settings
 
     trained = [source for source in sources if not is_baseline(source)]
     if not trained:
         raise InputError(f"{sources[0]} needs an environment, such as --env connect_four.")
-    return str(own_source(read_settings(folder_of(trained[0]))[0], None))
+    return str(env_source(read_settings(folder_of(trained[0]))[0], None))

@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="behind each measurement (default: 200)",
     )
-    parser.add_argument("--opponent", metavar="AGENT", help="the yardstick (default: uct@100)")
+    parser.add_argument("--opponent", metavar="AGENT", help="the evaluator (default: uct@100)")
     parser.add_argument("--out", metavar="DIR", help="default: a new folder in runs/")
 
 

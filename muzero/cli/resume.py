@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from muzero.locations import locate
-    from muzero.training.run_folder import seed_folders
+    from muzero.runs.run_folder import seed_folders
 
     options = {key: getattr(arguments, key) for key in ("env", "tensorboard", "wandb")}
     if seed_folders(locate(arguments.folder)):

@@ -119,7 +119,7 @@ def _of_run(arguments: argparse.Namespace) -> dict[str, "Sum"]:
     from muzero.environments import playing_envs
     from muzero.evaluation.explain import imagined_sum, observed_sum
     from muzero.evaluation.trajectory import play_episode
-    from muzero.training.loading import is_baseline
+    from muzero.runs.loading import is_baseline
 
     if is_baseline(arguments.run.partition("@")[0]):
         raise InputError(f"{arguments.run} is not trained, so it has no targets.")
@@ -137,7 +137,7 @@ def _of_run(arguments: argparse.Namespace) -> dict[str, "Sum"]:
 
     ending = "terminated" if episode.terminated else "truncated"
     print(f"{env_id}: step {step} of an episode that {ending} after {length} steps")
-    print("actions", *agent.spec.own_action(episode.actions[step : step + n]))
+    print("actions", *agent.spec.env_action(episode.actions[step : step + n]))
     print(
         f"n = {n}, discount = {config.discount:g}, lambda = {config.targets.td_lambda:g}, "
         f"bootstrap = {config.targets.bootstrap}"
@@ -153,10 +153,10 @@ def _print(sums: dict[str, "Sum"]) -> None:
     columns = [
         {
             t.name: f"{t.weight + 0:10.6f} x {t.value:12.6f} = {t.weight * t.value + 0:12.6f}"
-            for t in own.terms
+            for t in one.terms
         }
-        | {"target": f"{own.total:.6f}"}
-        for own in sums.values()
+        | {"target": f"{one.total:.6f}"}
+        for one in sums.values()
     ]
     rows = [["", *sums]] if any(sums) else []
     rows.append(["term", *[f"weight x {'value':>12} = {'product':>12}"] * len(sums)])

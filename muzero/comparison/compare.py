@@ -27,10 +27,10 @@ from muzero.locations import Place, locate, names_in
 from muzero.machine import describe_machine
 from muzero.models.learned import LearnedModel
 from muzero.networks.own import BUILT_IN, OwnNetworks
-from muzero.training.faults import writing_to
-from muzero.training.loading import load
+from muzero.runs.faults import writing_to
+from muzero.runs.loading import load
+from muzero.runs.run_folder import unused_path
 from muzero.training.preparation import prepare
-from muzero.training.run_folder import unused_path
 from muzero.training.train import default_folder, train
 from muzero_envs.base import HostEnv
 from muzero_envs.errors import InputError
@@ -48,7 +48,7 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class Evaluator:
     """The score against one opponent over fixed openings, or for one player the mean return."""
 
     envs: HostEnv
@@ -94,8 +94,8 @@ def compare(
     if not names or len(set(names)) < len(names):
         raise InputError("Name each algorithm once, such as muzero,alphazero.")
     check_seed_count(seeds)
-    own: dict[str, Any] = {"env": env, "networks": networks, "loss_terms": loss_terms}
-    configs = {name: _checked_config(target, overrides, name, seeds, **own) for name in names}
+    parts: dict[str, Any] = {"env": env, "networks": networks, "loss_terms": loss_terms}
+    configs = {name: _checked_config(target, overrides, name, seeds, **parts) for name in names}
     first = configs[names[0]]
     source = env or str(first.env)
     path = locate(out) if out else default_folder(target, first, "comparison")
@@ -115,18 +115,18 @@ def compare(
 
     runs, matches = [], []
     with contextlib.closing(envs):
-        yardstick = Yardstick(envs, games, opponent)
+        evaluator = Evaluator(envs, games, opponent)
         for seed in range(first.seed, first.seed + seeds):
             finals = {}
             for name, config in configs.items():
                 if progress:
                     print(f"{name}, seed {seed}", file=sys.stderr)
                 stages = _train(
-                    config, seed, out=path / f"{name}-seed{seed}", progress=progress, **own
+                    config, seed, out=path / f"{name}-seed{seed}", progress=progress, **parts
                 )
                 finals[name] = stages[-1][1]
-                runs.append({"algorithm": name, "seed": seed, **_measure(stages, yardstick)})
-            matches += _cross_play(finals, yardstick, seed) if is_duel else []
+                runs.append({"algorithm": name, "seed": seed, **_measure(stages, evaluator)})
+            matches += _cross_play(finals, evaluator, seed) if is_duel else []
 
     results = {
         "env": first.env,
@@ -181,26 +181,26 @@ def _train(config: Config, seed: int, **options: Any) -> list[Stage]:
     return [({"env_steps": 0, "seconds": 0.0}, untrained), *stages]
 
 
-def _measure(stages: list[Stage], yardstick: Yardstick) -> dict[str, Any]:
+def _measure(stages: list[Stage], evaluator: Evaluator) -> dict[str, Any]:
     curve = [
-        {"env_steps": row["env_steps"], "seconds": row["seconds"], "strength": yardstick(agent)}
+        {"env_steps": row["env_steps"], "seconds": row["seconds"], "strength": evaluator(agent)}
         for row, agent in stages
     ]
     final = stages[-1][1]
     budgets = [
-        {"simulations": budget, "strength": yardstick(final.with_simulations(budget))}
+        {"simulations": budget, "strength": evaluator(final.with_simulations(budget))}
         for budget in BUDGETS
     ]
     return {"curve": curve, "budgets": budgets}
 
 
-def _cross_play(agents: dict[str, Agent], yardstick: Yardstick, seed: int) -> list[dict[str, Any]]:
+def _cross_play(agents: dict[str, Agent], evaluator: Evaluator, seed: int) -> list[dict[str, Any]]:
     """The final agents of one seed against each other."""
     return [
         {
             "players": [a, b],
             "seed": seed,
-            **record(play_match(agents[a], agents[b], yardstick.envs, yardstick.games, seed=seed)),
+            **record(play_match(agents[a], agents[b], evaluator.envs, evaluator.games, seed=seed)),
         }
         for a, b in itertools.combinations(agents, 2)
     ]

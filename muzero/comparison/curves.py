@@ -13,8 +13,8 @@ from muzero.config.files import flatten
 from muzero.evaluation.plots import picture_path, save
 from muzero.evaluation.statistics import over_seeds
 from muzero.locations import Place, locate
-from muzero.training.logs import checked_metrics
-from muzero.training.run_folder import read_manifest, read_settings, seed_folders
+from muzero.runs.logs import checked_metrics
+from muzero.runs.run_folder import read_manifest, read_settings, seed_folders
 from muzero_envs.errors import InputError, nearest
 
 Rows = list[dict[str, Any]]
@@ -70,17 +70,17 @@ def _grouped(runs: Sequence[Place]) -> dict[str, list[Rows]]:
         raise InputError("Name one or more run folders.")
     metrics = [checked_metrics(folder) for folder in folders]
     settings = [_settings(folder, rows) for folder, rows in zip(folders, metrics, strict=True)]
-    seeds = [own.pop("seed") for own in settings]
+    seeds = [of_run.pop("seed") for of_run in settings]
     # An algorithm's own keys are missing from other algorithms' runs, and set only its own apart.
     found = defaultdict(set)
-    for key, value in (pair for own in settings for pair in own.items()):
+    for key, value in (pair for of_run in settings for pair in of_run.items()):
         found[key].add(repr(value))
     varied = [key for key, values in found.items() if len(values) > 1]
     groups, taken = defaultdict(list), set()
-    for folder, own, seed, rows in zip(folders, settings, seeds, metrics, strict=True):
-        label = ", ".join(f"{key}={own[key]}" for key in varied if key in own)
+    for folder, of_run, seed, rows in zip(folders, settings, seeds, metrics, strict=True):
+        label = ", ".join(f"{key}={of_run[key]}" for key in varied if key in of_run)
         if not 0 < len(varied) <= _MOST_KEYS_IN_LABEL:
-            label = str(folders[settings.index(own)])
+            label = str(folders[settings.index(of_run)])
         if (label, seed) in taken:  # One seed twice means that something else differs.
             label = str(folder)
         taken.add((label, seed))

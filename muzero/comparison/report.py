@@ -92,13 +92,13 @@ def _introduction(results: Results) -> str:
         f"- Hardware: {hardware['device']}, {hardware['system']}, {hardware['cpu_cores']} cores; "
         f"jax {results['versions']['jax']}. Times include compilation, which later runs reuse.",
     ]
-    for name, own in configs.items():
+    for name, settings in configs.items():
         rules = (
             "plans with the true rules"
             if name in results["given_the_rules"]
             else "learns its model"
         )
-        symmetries = "and is given the board's" if own["replay"]["symmetries"] else "without"
+        symmetries = "and is given the board's" if settings["replay"]["symmetries"] else "without"
         lines.append(f"- `{name}` {rules}, {symmetries} symmetries.")
     return "\n".join(lines)
 

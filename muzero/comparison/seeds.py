@@ -16,12 +16,12 @@ from muzero.evaluation.statistics import over_seeds
 from muzero.learning.losses import LossTerm
 from muzero.locations import Place, locate, write_whole
 from muzero.networks.own import BUILT_IN, OwnNetworks
-from muzero.training.faults import writing_to
-from muzero.training.journal import Run
+from muzero.runs.faults import writing_to
+from muzero.runs.run_folder import CURVE, SUMMARY, seed_folders
 from muzero.training.launch import Outputs, launch
 from muzero.training.preparation import prepare
 from muzero.training.resume import resume_all
-from muzero.training.run_folder import CURVE, SUMMARY, seed_folders
+from muzero.training.run_state import Run
 from muzero.training.train import default_folder
 from muzero_envs.errors import InputError
 from muzero_envs.make import EnvSource

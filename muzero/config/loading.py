@@ -46,10 +46,10 @@ def make_config(target: Target, *overrides: Overrides) -> Config:
     family = defaults_for_id(_env_of(changes) or _env_of(settings))  # A factory keeps the target's.
     if str(changes.get("search.backend")).lower() == "mctx":
         settings.pop("search.halving", None)  # mctx has only one order of visits.
-    chosen = _with_algorithm_defaults(settings, changes)
     if family_of(_env_of(settings | changes)) != family_of(_env_of(settings)):
-        chosen = _without_limits(chosen, origin.inherited & _same(chosen, settings))
+        settings = _without_limits(settings, origin.inherited)
         family = family if changes["env"] else _without_limits(family, set(family))
+    chosen = _with_algorithm_defaults(settings, changes)
     merged = _without_other_sections(family | chosen | changes)
     unchanged = _same(chosen, settings)
     inherited = ((family.keys() - chosen) | (origin.inherited & unchanged)) - changes.keys()

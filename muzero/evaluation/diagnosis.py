@@ -12,7 +12,7 @@ from jax import Array, lax
 from matplotlib.figure import Figure
 
 from muzero.agent import Agent
-from muzero.environments import own_source, playing_envs
+from muzero.environments import env_source, playing_envs
 from muzero.evaluation.plots import picture_path, save
 from muzero.evaluation.trajectory import Episode, play_episode
 from muzero.learning.targets import n_step_targets
@@ -69,7 +69,7 @@ def diagnose(
     if not (1 <= depth <= MOST_DEPTH and 1 <= steps <= MOST_STEPS):
         raise InputError(f"depth runs from 1 to {MOST_DEPTH}, and steps from 1 to {MOST_STEPS:,}.")
     path = None if out is None else picture_path(out)
-    source, rng = own_source(agent.config, env), np.random.default_rng(seed)
+    source, rng = env_source(agent.config, env), np.random.default_rng(seed)
     envs = playing_envs(agent.config, agent.spec, source, 1, whole_games=False)
     found = []
     with contextlib.closing(envs):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from muzero.acting.player import Player
-from muzero.environments import own_source, playing_envs
+from muzero.environments import env_source, playing_envs
 from muzero_envs.base import HostEnv, Outcome, Turn, faults_of
 from muzero_envs.errors import InputError, TrainingError
 from muzero_envs.make import EnvSource
@@ -25,7 +25,7 @@ def evaluate(
     """`[episodes]` returns with no exploration, in an id or a factory; by default the agent's."""
     if not (isinstance(episodes, int | np.integer) and 1 <= episodes <= MOST_EPISODES):
         raise InputError(f"episodes must be a whole number from 1 to {MOST_EPISODES:,}.")
-    source = own_source(agent.config, env)
+    source = env_source(agent.config, env)
     envs = playing_envs(agent.config, agent.spec, source, min(episodes, _MOST_ENVS))
     with contextlib.closing(envs):
         agent.check_fits(envs)

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 from muzero.acting.player import Player
-from muzero.environments import own_source
+from muzero.environments import env_source
 from muzero.evaluation.episodes import Policy
 from muzero.locations import locate
 from muzero_envs.base import PureEnv, Turn
@@ -34,7 +34,7 @@ def evaluate_positions(
     agent: Player, file: str | os.PathLike[str], env: EnvSource | None = None
 ) -> np.ndarray:
     """`[positions]` whether each of a file's is a mistake. The game is by default the agent's."""
-    envs = make_envs(own_source(agent.config, env), 1)
+    envs = make_envs(env_source(agent.config, env), 1)
     if not isinstance(envs, PureBatch) or envs.spec.num_players != 2:
         raise InputError("A position file needs a board game for two. Use episodes for others.")
     agent.check_fits(envs)

@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib import colormaps
 
 from muzero.acting.player import Player
-from muzero.environments import own_source, playing_envs
+from muzero.environments import env_source, playing_envs
 from muzero.evaluation.episodes import episode_returns
 from muzero.evaluation.plots import output_path
 from muzero.locations import local_draft
@@ -35,7 +35,7 @@ def record(
     An environment with no picture of its own is drawn from its observations, as the agent saw them.
     """
     path = output_path(out, _FORMATS)
-    envs = playing_envs(agent.config, agent.spec, own_source(agent.config, env), 1, renders=True)
+    envs = playing_envs(agent.config, agent.spec, env_source(agent.config, env), 1, renders=True)
     with contextlib.closing(envs):
         agent.check_fits(envs)
         first = envs.reset(seed)
@@ -57,8 +57,8 @@ def record(
 
 def _picture(envs: HostEnv, shown: Turn | Outcome) -> np.ndarray:
     """`[height, width, 3]` bytes."""
-    if (own := envs.render()) is not None:
-        return own
+    if (rendered := envs.render()) is not None:
+        return rendered
     shape = envs.spec.observations.encoded_shape
     if len(shape) != 3:
         raise InputError(

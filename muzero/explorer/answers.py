@@ -12,9 +12,9 @@ from muzero.explorer.searches import Snapshot, snapshot
 from muzero.models.base import Model
 from muzero.models.evaluators import ByNetwork, ByRollout
 from muzero.models.simulated import SimulatedModel
+from muzero.runs.loading import load
 from muzero.search.tree import ROOT
 from muzero.search.views import TreeView
-from muzero.training.loading import load
 from muzero_envs.base import Turn
 from muzero_envs.errors import InputError
 from muzero_envs.notation import board_cells

@@ -16,10 +16,10 @@ class _Store:
         self.frames = frames
 
     def write(self, rings: Array, slot: Array, new: Array) -> np.ndarray:
-        own, slots = np.asarray(rings), np.asarray(slot)
+        places, slots = np.asarray(rings), np.asarray(slot)
         env, row = np.nonzero(slots < self.frames.shape[1])
-        self.frames[own[env], slots[env, row]] = np.asarray(new)[env, row]
-        return own
+        self.frames[places[env], slots[env, row]] = np.asarray(new)[env, row]
+        return places
 
     def read(self, ring: Array, slot: Array) -> np.ndarray:
         return self.frames[np.asarray(ring), np.asarray(slot)]
@@ -39,9 +39,9 @@ class HostRing:
 
     @classmethod
     def empty(cls, example: Array, num_envs: int, capacity: int) -> "HostRing":
-        own_envs = num_envs // jax.process_count()
-        frames = np.zeros((own_envs, capacity, *example.shape), example.dtype)
-        return cls(_Store(frames), jnp.arange(num_envs) % own_envs)
+        local_envs = num_envs // jax.process_count()
+        frames = np.zeros((local_envs, capacity, *example.shape), example.dtype)
+        return cls(_Store(frames), jnp.arange(num_envs) % local_envs)
 
     def write(self, slot: Array, new: Array) -> "HostRing":
         """Puts `new` `[E, R, ...]` at `slot` `[E, R]`. Slots past the end are dropped."""

@@ -135,7 +135,7 @@ class Learner:
     ) -> Sample:
         """One device's part of a batch."""
         config, size = self.config, self.config.replay.batch_size // self.devices.count
-        model, key = self.algorithm.learned, self.devices.own_key(key)
+        model, key = self.algorithm.learned, self.devices.device_key(key)
         words = jax.random.bits(key, (size, 2 + model.unroll_steps), jnp.uint32)
         if priorities is None:
             windows, importance = replay.pick(words[:, :2], self.window_length, config.history)

@@ -149,11 +149,11 @@ class PureDriver:
         @jax.jit  # Traced once, for its shapes and for the loop.
         def act(collection: Collection) -> tuple[Collection, Transitions]:
             key, search_key, env_key = jax.random.split(collection.key, 3)
-            games: BatchState = collection.games._replace(key=self._devices.own_key(env_key))
+            games: BatchState = collection.games._replace(key=self._devices.device_key(env_key))
             turn = self._envs.with_state(games, collection.turn)
             plan = self._recorder.algorithm.plan(
                 weights,
-                self._devices.own_key(search_key),
+                self._devices.device_key(search_key),
                 turn,
                 1.0,
                 progress,

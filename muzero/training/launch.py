@@ -19,15 +19,15 @@ from muzero.devices import from_lead, is_lead
 from muzero.environments import playing_envs
 from muzero.locations import free_bytes, names_in
 from muzero.memory import device_memory
-from muzero.training.checkpoints import CHECKPOINTS, KEPT
-from muzero.training.faults import FolderLost
+from muzero.runs.checkpoints import CHECKPOINTS, KEPT
+from muzero.runs.faults import FolderLost
+from muzero.runs.run_folder import CONFIG, Row, read_manifest
+from muzero.runs.run_writer import check_unused
+from muzero.runs.sinks import tensorboard_sink, wandb_sink
 from muzero.training.interruption import StopRequest
-from muzero.training.journal import Journal, Run
 from muzero.training.loop import Loop, Watcher
 from muzero.training.progress import progress_bar
-from muzero.training.run_folder import CONFIG, Row, read_manifest
-from muzero.training.run_writer import check_unused
-from muzero.training.sinks import tensorboard_sink, wandb_sink
+from muzero.training.run_state import Run, RunState
 from muzero.training.trainer import Trainer
 from muzero_envs.base import HostEnv
 from muzero_envs.errors import EnvironmentFault, InputError, Interrupted, TrainingError
@@ -61,25 +61,27 @@ def launch(
     together = _seeds_go_together(trainer, len(folders), vectorise)
     from_lead(lambda: _check_folders(trainer, home, list(folders.values()), resumes))
 
-    journals: list[Journal] = []
+    run_states: list[RunState] = []
     runs: list[Run] = []
     with contextlib.ExitStack() as stack:
         envs = stack.enter_context(contextlib.closing(_evaluation_envs(trainer, source)))
         stop = stack.enter_context(StopRequest())
         # The folders are held until a fault has been tidied up.
-        open_journals = stack.enter_context(contextlib.ExitStack())
-        stack.enter_context(_explaining(home, journals, stop, resumes))
+        open_runs = stack.enter_context(contextlib.ExitStack())
+        stack.enter_context(_explaining(home, run_states, stop, resumes))
         for seed, path in folders.items():
-            journal = Journal(trainer, seed, path)
-            open_journals.callback(journal.close)
-            journals.append(journal)
-            journal.reopen() if resumes else journal.begin()
+            run_state = RunState(trainer, seed, path)
+            open_runs.callback(run_state.close)
+            run_states.append(run_state)
+            run_state.reopen() if resumes else run_state.begin()
 
         groups = defaultdict(list)
-        for journal in journals:
-            groups[journal.progress.env_steps if together else journal.config.seed].append(journal)
+        for run_state in run_states:
+            groups[run_state.progress.env_steps if together else run_state.config.seed].append(
+                run_state
+            )
         for group in groups.values():
-            with _watchers(trainer, group, outputs, names_seeds=len(journals) > 1) as watchers:
+            with _watchers(trainer, group, outputs, names_seeds=len(run_states) > 1) as watchers:
                 runs += Loop(trainer, group, envs, stop, started).run(watchers)
             started = time.perf_counter()
     return sorted(runs, key=lambda run: run.config.seed)
@@ -126,53 +128,55 @@ def _evaluation_envs(trainer: Trainer, source: EnvSource) -> HostEnv:
 
 @contextlib.contextmanager
 def _watchers(
-    trainer: Trainer, group: list[Journal], outputs: Outputs, names_seeds: bool
+    trainer: Trainer, group: list[RunState], outputs: Outputs, names_seeds: bool
 ) -> Iterator[list[Watcher]]:
     outputs = outputs if is_lead() else Outputs(progress=False)
     with contextlib.ExitStack() as stack:
         steps = group[0].progress.env_steps
         show = stack.enter_context(progress_bar(steps, trainer.total_steps, outputs.progress))
 
-        def watcher(journal: Journal) -> Watcher:
-            path, rows, sinks = journal.path, journal.rows, []
+        def watcher(run_state: RunState) -> Watcher:
+            path, rows, sinks = run_state.path, run_state.rows, []
             if outputs.tensorboard:
                 sinks.append(stack.enter_context(tensorboard_sink(path, rows)))
             if outputs.wandb:
-                sink = wandb_sink(path, outputs.wandb, journal.config, rows)
+                sink = wandb_sink(path, outputs.wandb, run_state.config, rows)
                 sinks.append(stack.enter_context(sink))
 
             def watch(row: Row, agent: Agent | None) -> None:
                 for sink in sinks:
                     sink(row)
-                show(row, f"seed {journal.config.seed}  " * names_seeds)
+                show(row, f"seed {run_state.config.seed}  " * names_seeds)
                 if agent is not None and outputs.on_evaluation is not None:
                     outputs.on_evaluation(row, agent)
 
             return watch
 
-        yield [watcher(journal) for journal in group]
+        yield [watcher(run_state) for run_state in group]
 
 
 @contextlib.contextmanager
 def _explaining(
-    home: Path, journals: list[Journal], stop: StopRequest, resumes: bool
+    home: Path, run_states: list[RunState], stop: StopRequest, resumes: bool
 ) -> Iterator[None]:
     """Names a fault's cause and the way on. New folders that it leaves empty are freed."""
     try:
         yield
     except Interrupted as error:
-        raise Interrupted(error.signal, f"{error}{_way_on(home, journals)}") from None
+        raise Interrupted(error.signal, f"{error}{_way_on(home, run_states)}") from None
     except Exception as error:
-        if not resumes and not any(journal.rows or journal.saved.env_steps for journal in journals):
-            for journal in journals:
-                if journal.writer is not None:
-                    journal.writer.discard()
+        if not resumes and not any(
+            run_state.rows or run_state.saved.env_steps for run_state in run_states
+        ):
+            for run_state in run_states:
+                if run_state.writer is not None:
+                    run_state.writer.discard()
         if isinstance(error, FolderLost):
             raise
         if isinstance(error, EnvironmentFault) and stop.number and jax.process_count() == 1:
-            raise Interrupted(stop.number, f"Stopped. {error}{_way_on(home, journals)}") from None
+            raise Interrupted(stop.number, f"Stopped. {error}{_way_on(home, run_states)}") from None
         if isinstance(error, TrainingError):
-            error.args = (f"{error}{_way_on(home, journals)}",)
+            error.args = (f"{error}{_way_on(home, run_states)}",)
             raise
         if isinstance(error, OSError) and error.errno in _NO_ROOM:
             cause = f"Cannot write to {home}: {error.strerror}."
@@ -180,11 +184,11 @@ def _explaining(
             cause = "Another process of this run has died, or cannot be reached."
         else:
             raise
-        raise TrainingError(f"{cause}{_way_on(home, journals)}") from error
+        raise TrainingError(f"{cause}{_way_on(home, run_states)}") from error
 
 
-def _way_on(home: Path, journals: list[Journal]) -> str:
-    first = journals[0] if journals else None
+def _way_on(home: Path, run_states: list[RunState]) -> str:
+    first = run_states[0] if run_states else None
     if not (first and first.config.checkpoint.resumable):
         return ""
     try:

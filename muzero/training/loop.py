@@ -14,9 +14,9 @@ import numpy as np
 from muzero.agent import Agent
 from muzero.devices import from_every_process
 from muzero.evaluation.episodes import episode_returns
+from muzero.runs.run_folder import Row
 from muzero.training.interruption import StopRequest
-from muzero.training.journal import Journal, Run
-from muzero.training.run_folder import Row
+from muzero.training.run_state import Run, RunState
 from muzero.training.trainer import Trainer, TrainState
 from muzero_envs.base import HostEnv, Turn
 from muzero_envs.errors import EnvironmentFault, Interrupted
@@ -27,25 +27,25 @@ Watcher = Callable[[Row, Agent | None], None]
 
 
 class Loop:
-    """Takes journals that stand at the same step to the run's end. Several are vectorised."""
+    """Takes runs that stand at the same step to the run's end. Several are vectorised."""
 
     def __init__(
         self,
         trainer: Trainer,
-        journals: Sequence[Journal],
+        run_states: Sequence[RunState],
         evaluation_envs: HostEnv,
         stop: StopRequest,
         started: float,
     ):
-        self._trainer, self._journals, self._first = trainer, journals, journals[0]
+        self._trainer, self._journals, self._first = trainer, run_states, run_states[0]
         self._evaluation_envs, self._stop = evaluation_envs, stop
-        states = [journal.first_state(started) for journal in journals]
+        states = [run_state.first_state(started) for run_state in run_states]
         self._is_batched = len(states) > 1
         self._state = _stacked(states) if self._is_batched else states[0]
         self._saved_at, self._has_warned = time.monotonic(), False
 
     def run(self, watchers: Sequence[Watcher]) -> list[Run]:
-        """`watchers` has one for each journal."""
+        """`watchers` has one for each run."""
         trainer, settings = self._trainer, self._trainer.config.checkpoint
         if not trainer.updates_by(trainer.total_steps):
             warnings.warn(
@@ -70,15 +70,15 @@ class Loop:
                     self._end_for(int(signal))
                 self._iterate()
         self._save()
-        return [journal.finish(self._member(i)) for i, journal in enumerate(self._journals)]
+        return [run_state.finish(self._member(i)) for i, run_state in enumerate(self._journals)]
 
     def _rescue(self) -> None:
         """Saves from another thread, while the main one is stuck in an environment's call."""
         if jax.process_count() == 1:
             self._save()
-        for journal in self._journals:
-            journal.checkpoints.wait()
-            journal.close()
+        for run_state in self._journals:
+            run_state.checkpoints.wait()
+            run_state.close()
 
     def _iterate(self) -> None:
         trainer, before = self._trainer, self._first.progress.env_steps
@@ -86,17 +86,17 @@ class Loop:
         iterate = trainer.iterate_together if self._is_batched else trainer.iterate
         self._state, *results = iterate(self._state, schedule)
         results = trainer.devices.whole(results)
-        for index, journal in enumerate(self._journals):
+        for index, run_state in enumerate(self._journals):
             report, sums = _row_of(results, index) if self._is_batched else results
-            progress = journal.progress
+            progress = run_state.progress
             progress.env_steps += schedule.steps * trainer.config.num_envs
             progress.updates += schedule.updates
-            journal.tally.add_steps(report, before)
-            journal.tally.add_updates(sums, schedule.updates, progress.env_steps)
-            journal.checkpoints.check()
+            run_state.metrics.add_steps(report, before)
+            run_state.metrics.add_updates(sums, schedule.updates, progress.env_steps)
+            run_state.checkpoints.check()
             if sums["clipped_targets"] and not self._has_warned:
                 self._has_warned = True
-                params = journal.agent(self._member(index)).params
+                params = run_state.agent(self._member(index)).params
                 reach = trainer.algorithm.learned.support(params).reach
                 warnings.warn(
                     f"Returns exceed {reach:g} and are clipped. Set a higher network.max_return.",
@@ -105,14 +105,14 @@ class Loop:
 
     def _log(self, watchers: Sequence[Watcher]) -> None:
         """A row that a signal cuts short is left for the resumed run."""
-        for index, (journal, watch) in enumerate(zip(self._journals, watchers, strict=True)):
-            if self._passed(journal.logged_steps, self._trainer.config.evaluation.count):
-                agent = journal.agent(self._member(index))
-                if math.isnan(score := self._evaluate(agent, journal.progress.env_steps)):
+        for index, (run_state, watch) in enumerate(zip(self._journals, watchers, strict=True)):
+            if self._passed(run_state.logged_steps, self._trainer.config.evaluation.count):
+                agent = run_state.agent(self._member(index))
+                if math.isnan(score := self._evaluate(agent, run_state.progress.env_steps)):
                     return
-                watch(journal.log((agent, score)), agent)
-            elif self._passed(journal.logged_steps, _MOST_METRIC_ROWS):
-                watch(journal.log(None), None)
+                watch(run_state.log((agent, score)), agent)
+            elif self._passed(run_state.logged_steps, _MOST_METRIC_ROWS):
+                watch(run_state.log(None), None)
 
     def _evaluate(self, agent: Agent, env_steps: int) -> float:
         """The mean return, or NaN if a signal came. The processes share the episodes."""
@@ -134,14 +134,14 @@ class Loop:
         return float(from_every_process(total).sum() / episodes)
 
     def _save(self) -> None:
-        for index, journal in enumerate(self._journals):
-            if not journal.is_saved:
-                journal.save(self._member(index))
+        for index, run_state in enumerate(self._journals):
+            if not run_state.is_saved:
+                run_state.save(self._member(index))
         self._saved_at = time.monotonic()
 
     def _end_for(self, signal: int) -> None:
-        for journal in self._journals:
-            journal.checkpoints.wait()
+        for run_state in self._journals:
+            run_state.checkpoints.wait()
         from_every_process()  # The lead's wait covers every part.
         raise Interrupted(signal, f"Stopped at step {self._first.progress.env_steps:,}.")
 

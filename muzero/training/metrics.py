@@ -5,32 +5,24 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
-import pydantic
 
+from muzero.runs.checkpoints import RunningMetricsState
 from muzero.training.recording import Report
 from muzero_envs.errors import TrainingError
 
 
-class TallyState(pydantic.BaseModel):
-    returns: list[float]  # Of the episodes under way.
-    lengths: list[float]
-    sums: dict[str, float] = {}
-    counts: dict[str, int] = {}
-    episodes: int = 0
-
-
-class Tally:
+class RunningMetrics:
     """Means over the episodes and updates since the last row."""
 
-    def __init__(self, num_envs: int, state: TallyState | None = None):
-        state = state or TallyState(returns=[0] * num_envs, lengths=[0] * num_envs)
+    def __init__(self, num_envs: int, state: RunningMetricsState | None = None):
+        state = state or RunningMetricsState(returns=[0] * num_envs, lengths=[0] * num_envs)
         self._returns, self._lengths = np.array(state.returns), np.array(state.lengths)
         self._sums = defaultdict(float, state.sums)
         self._counts = defaultdict(int, state.counts)
         self._episodes = state.episodes
 
-    def state(self) -> TallyState:
-        return TallyState(
+    def state(self) -> RunningMetricsState:
+        return RunningMetricsState(
             returns=self._returns.tolist(),
             lengths=self._lengths.tolist(),
             sums=self._sums,

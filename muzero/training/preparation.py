@@ -11,9 +11,9 @@ from muzero.environments import training_envs
 from muzero.learning.losses import LossTerm
 from muzero.locations import Place
 from muzero.networks.own import BUILT_IN, OwnNetworks
-from muzero.training.loading import folder_of
-from muzero.training.run_folder import read_settings
-from muzero.training.stored_agents import read_weights
+from muzero.runs.loading import folder_of
+from muzero.runs.run_folder import read_settings
+from muzero.runs.stored_agents import read_weights
 from muzero.training.trainer import Trainer
 from muzero.training.warm_start import warm_start, with_architecture_of
 from muzero_envs.base import EnvSpec, HostEnv

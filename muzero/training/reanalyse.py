@@ -46,7 +46,7 @@ class Reanalyser:
             ages = (first * (first < readable) + jnp.arange(self.rows_at_once + 1)) % readable
             rows = replay.windows(env, ages[:, :-1].ravel(), 1, self.history)
             turn = Turn(rows.observations(here)[:, 0], rows.read("legal")[:, 0], None)
-            search_key = self.devices.own_key(search_key)
+            search_key = self.devices.device_key(search_key)
             plan = self.algorithm.plan(weights, search_key, turn, 1.0, progress)
             # Nothing tells a final row's legal moves, so it gets the network's value.
             unsearched = self.algorithm.learned.root(weights.params, turn.observation).value

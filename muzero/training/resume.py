@@ -11,21 +11,21 @@ from muzero.config import Config, make_config
 from muzero.config.files import flatten
 from muzero.config.loading import Overrides
 from muzero.config.registry import find_registration
-from muzero.environments import own_source
+from muzero.environments import env_source
 from muzero.learning.losses import LossTerm
 from muzero.locations import Place, locate
 from muzero.networks.own import BUILT_IN, OwnNetworks
-from muzero.training.journal import Run
-from muzero.training.launch import Outputs, launch
-from muzero.training.preparation import prepare
-from muzero.training.run_folder import (
+from muzero.runs.run_folder import (
     EXPORTED,
     SUMMARY,
     read_manifest,
     read_settings,
     seed_folders,
 )
-from muzero.training.stored_agents import check_networks
+from muzero.runs.stored_agents import check_networks
+from muzero.training.launch import Outputs, launch
+from muzero.training.preparation import prepare
+from muzero.training.run_state import Run
 from muzero.training.trainer import Trainer
 from muzero_envs.errors import InputError
 from muzero_envs.make import EnvSource
@@ -93,13 +93,13 @@ def resume_all(
     config = make_config(first, overrides)
     _check_changes(first, config)
     named = make_config(first.model_copy(update={"env": None}), overrides).env
-    source = env or named or own_source(first, None)
+    source = env or named or env_source(first, None)
     spec = read_manifest(paths[0]).env
     with prepare(config, (), source, None, networks, loss_terms, spec) as (trainer, source):
-        for path, own in stored.items():
-            _check_changes(own, trainer.config.model_copy(update={"seed": own.seed}))
+        for path, earlier in stored.items():
+            _check_changes(earlier, trainer.config.model_copy(update={"seed": earlier.seed}))
             _check_own_parts(path, trainer)
-        folders = {own.seed: path for path, own in stored.items()}
+        folders = {earlier.seed: path for path, earlier in stored.items()}
         return launch(
             trainer, source, home, folders, outputs, started, resumes=True, vectorise=vectorise
         )

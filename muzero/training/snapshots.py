@@ -9,8 +9,8 @@ import numpy as np
 
 from muzero.devices import SHARED, SPLIT
 from muzero.learning.host_ring import HostRing
-from muzero.training.archives import Arrays, from_arrays, read_archive, to_arrays
-from muzero.training.checkpoints import part_path
+from muzero.runs.archives import Arrays, from_arrays, read_archive, to_arrays
+from muzero.runs.checkpoints import part_path
 from muzero.training.trainer import LAYOUT, Trainer, TrainState
 
 
@@ -25,20 +25,20 @@ def take_snapshot(state: TrainState) -> tuple[Arrays, Arrays]:
     return to_arrays(_only(SHARED, state)), to_arrays(_only(SPLIT, state))
 
 
-def restore_snapshot(trainer: Trainer, shared: Arrays, own: Arrays) -> TrainState:
+def restore_snapshot(trainer: Trainer, shared: Arrays, part: Arrays) -> TrainState:
     """Undoes `take_snapshot`. The rings take the trainer's length."""
     shapes = trainer.shapes()
     ring = shapes.replay.rows.observation
     if isinstance(ring, HostRing):
         shapes = _with_frames(shapes, ring.store.frames)
-    num_envs, stored_rows = trainer.envs.num_envs, own["replay/rows/action"].shape[1]
+    num_envs, stored_rows = trainer.envs.num_envs, part["replay/rows/action"].shape[1]
     rows = _with_axis(shapes.replay.rows, 1, stored_rows)
     split = _with_axis(
         _only(SPLIT, shapes._replace(replay=shapes.replay._replace(rows=rows))), 0, num_envs
     )
     # Format 3 kept no acting probabilities, and none of its algorithms reads them.
-    own = {"replay/rows/probability": np.ones_like(own["replay/rows/value"])} | own
-    split = from_arrays(own, split)
+    part = {"replay/rows/probability": np.ones_like(part["replay/rows/value"])} | part
+    split = from_arrays(part, split)
     if stored_rows != trainer.ring_rows:
         split = split._replace(replay=split.replay.resized(trainer.ring_rows))
     if isinstance(ring, HostRing):
@@ -51,7 +51,7 @@ def restore_snapshot(trainer: Trainer, shared: Arrays, own: Arrays) -> TrainStat
     return _by_layout(place, from_arrays(shared, _only(SHARED, shapes)), split)
 
 
-def read_own_part(folder: Path, parts: int, num_envs: int) -> Arrays:
+def read_process_part(folder: Path, parts: int, num_envs: int) -> Arrays:
     """This process's environments, from a checkpoint that any number of processes wrote."""
     stored, wanted = num_envs // parts, num_envs // jax.process_count()
     first = wanted * jax.process_index()

@@ -14,10 +14,10 @@ from muzero.devices import from_lead
 from muzero.learning.losses import LossTerm
 from muzero.locations import Place, locate
 from muzero.networks.own import BUILT_IN, OwnNetworks
-from muzero.training.journal import Run
+from muzero.runs.run_folder import unused_path
 from muzero.training.launch import Outputs, launch
 from muzero.training.preparation import prepare
-from muzero.training.run_folder import unused_path
+from muzero.training.run_state import Run
 from muzero_envs.make import EnvSource
 
 

@@ -19,7 +19,7 @@ from muzero.learning.learner import Learner, LearnerState
 from muzero.learning.losses import LossTerm
 from muzero.learning.replay import Replay
 from muzero.networks.own import BUILT_IN, OwnNetworks
-from muzero.training.archives import Arrays
+from muzero.runs.archives import Arrays
 from muzero.training.collection import COLLECTION_LAYOUT, Collection, make_driver
 from muzero.training.memory import estimate
 from muzero.training.reanalyse import Reanalyser, Sweep

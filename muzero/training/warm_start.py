@@ -14,7 +14,7 @@ from muzero.config.validation import validate
 from muzero.learning.learner import Weights
 from muzero.models.learned import REWARD_UNIT, LearnedModel
 from muzero.networks.inputs import STATISTICS
-from muzero.training.archives import Arrays
+from muzero.runs.archives import Arrays
 from muzero_envs.base import EnvSpec
 from muzero_envs.errors import InputError
 

@@ -137,11 +137,11 @@ def test_the_sinks_get_every_row_and_nothing_about_the_machine(tmp_path, monkeyp
     monkeypatch.setattr(socket, "gethostname", lambda: "private-host")
     options = dict(tensorboard=True, wandb="tests", on_evaluation=lambda *_: print("private text"))
     run = train("CartPole-v1", TINY, out=out, progress=False, **options)
-    (events,), (journal,) = Path(out, "tensorboard").iterdir(), out.glob("wandb/offline*/*.wandb")
+    (events,), (run_state,) = Path(out, "tensorboard").iterdir(), out.glob("wandb/offline*/*.wandb")
     assert events.read_bytes().count(b"env_steps") == len(run.metrics)
     assert events.read_bytes().count(b"eval_return") == 2
-    assert journal.read_bytes().count(b"eval_return") >= 2
+    assert run_state.read_bytes().count(b"eval_return") >= 2
     for private in (b"private text", b"private-host", b"requirements.txt", sys.executable.encode()):
-        assert private not in journal.read_bytes()
-    assert not list(journal.parent.glob("files/*.txt"))
+        assert private not in run_state.read_bytes()
+    assert not list(run_state.parent.glob("files/*.txt"))
     assert load(out).config == run.config

@@ -19,8 +19,8 @@ import muzero
 from muzero.devices import SHARED, SPLIT, Devices
 from muzero.environments import training_envs
 from muzero.learning.priorities import Priorities
-from muzero.training.checkpoints import stored_checkpoints
-from muzero.training.run_folder import read_metrics
+from muzero.runs.checkpoints import stored_checkpoints
+from muzero.runs.run_folder import read_metrics
 from muzero.training.snapshots import restore_snapshot, take_snapshot
 from muzero.training.trainer import Trainer
 from muzero_envs.probes import TakeAway

@@ -12,8 +12,8 @@ import pytest
 from tiny import TINY, TINY_ARGUMENTS, Cue
 
 import muzero
-from muzero.training.checkpoints import stored_checkpoints
-from muzero.training.run_writer import RunWriter
+from muzero.runs.checkpoints import stored_checkpoints
+from muzero.runs.run_writer import RunWriter
 
 
 def breaking_cartpole(field):

@@ -12,7 +12,7 @@ import pytest
 from tiny import TINY
 
 import muzero
-from muzero.training.checkpoints import stored_checkpoints
+from muzero.runs.checkpoints import stored_checkpoints
 
 SETTINGS = TINY | {"checkpoint": {"count": 1}}
 IN_NATIVE_CODE = """

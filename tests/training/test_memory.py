@@ -9,7 +9,7 @@ import pytest
 
 from muzero.devices import SPLIT, Devices
 from muzero.memory import bytes_of
-from muzero.training.archives import to_arrays
+from muzero.runs.archives import to_arrays
 from muzero.training.preparation import prepare
 
 FACTOR = 2.5  # As docs/scaling.md says.

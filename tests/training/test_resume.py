@@ -12,10 +12,10 @@ import pytest
 from tiny import TINY, TINY_ARGUMENTS
 
 import muzero
-from muzero.training.archives import read_archive
-from muzero.training.checkpoints import stored_checkpoints
+from muzero.runs.archives import read_archive
+from muzero.runs.checkpoints import stored_checkpoints
+from muzero.runs.run_folder import read_manifest, read_metrics
 from muzero.training.loop import Loop
-from muzero.training.run_folder import read_manifest, read_metrics
 from muzero.training.trainer import Trainer
 from muzero_envs.probes import TakeAway
 

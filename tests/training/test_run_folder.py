@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import muzero
+from muzero.runs.stored_agents import export
 from muzero.training.loop import Loop
-from muzero.training.stored_agents import export
 
 
 def test_what_a_run_folder_holds(cartpole_run):

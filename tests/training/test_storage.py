@@ -14,10 +14,10 @@ import pytest
 from tiny import TINY
 
 import muzero
-from muzero.training.checkpoints import stored_checkpoints
+from muzero.runs.checkpoints import stored_checkpoints
+from muzero.runs.run_folder import read_metrics, read_settings
+from muzero.runs.run_writer import RunWriter
 from muzero.training.loop import Loop
-from muzero.training.run_folder import read_metrics, read_settings
-from muzero.training.run_writer import RunWriter
 from muzero_envs.probes import TakeAway
 
 FORMAT_3 = Path(__file__).parent / "format_3"
@@ -71,13 +71,13 @@ def test_a_run_that_was_killed_on_another_node_resumes_without_flock(run, monkey
 
 
 def test_another_nodes_lease_holds_for_as_long_as_it_beats(run, monkeypatch):
-    monkeypatch.setattr("muzero.training.lease._silent", set())
-    monkeypatch.setattr("muzero.training.lease.BEAT_SECONDS", 0.05)
+    monkeypatch.setattr("muzero.runs.lease._silent", set())
+    monkeypatch.setattr("muzero.runs.lease.BEAT_SECONDS", 0.05)
     with held_on_another_node(run, monkeypatch), pytest.raises(muzero.InputError, match="Another"):
         RunWriter(run)
 
-    monkeypatch.setattr("muzero.training.lease.BEAT_SECONDS", 3)
-    monkeypatch.setattr("muzero.training.lease.SILENCE_SECONDS", 0)
+    monkeypatch.setattr("muzero.runs.lease.BEAT_SECONDS", 3)
+    monkeypatch.setattr("muzero.runs.lease.SILENCE_SECONDS", 0)
     with monkeypatch.context() as patch:
         patch.setattr(socket, "gethostname", lambda: "another-node")
         paused = RunWriter(run)

@@ -8,7 +8,7 @@ import types
 import pytest
 
 import muzero
-from muzero.training.run_folder import read_metrics
+from muzero.runs.run_folder import read_metrics
 
 
 @pytest.fixture

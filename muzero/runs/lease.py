@@ -17,7 +17,7 @@ import psutil
 import pydantic
 
 from muzero.locations import names_in, remove_file
-from muzero.training.faults import FolderLost
+from muzero.runs.faults import FolderLost
 from muzero_envs.errors import InputError
 
 PREFIX = ".lease-"

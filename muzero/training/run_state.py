@@ -15,9 +15,9 @@ from muzero.config.files import flatten
 from muzero.devices import from_every_process, from_lead, local_part
 from muzero.locations import appears, names_in
 from muzero.machine import describe_machine
-from muzero.training.archives import Arrays, read_archive, reading_checkpoint, to_arrays
-from muzero.training.checkpoint_writer import CheckpointWriter, Contents
-from muzero.training.checkpoints import (
+from muzero.runs.archives import Arrays, read_archive, reading_checkpoint, to_arrays
+from muzero.runs.checkpoint_writer import CheckpointWriter, Contents
+from muzero.runs.checkpoints import (
     AGENTS,
     SHARED_STATE,
     Progress,
@@ -25,9 +25,8 @@ from muzero.training.checkpoints import (
     read_progress,
     way_back,
 )
-from muzero.training.logs import rows_before
-from muzero.training.metrics import Tally
-from muzero.training.run_folder import (
+from muzero.runs.logs import rows_before
+from muzero.runs.run_folder import (
     FORMAT_VERSION,
     INITIAL,
     SUMMARY,
@@ -38,8 +37,9 @@ from muzero.training.run_folder import (
     read_settings,
     read_summary,
 )
-from muzero.training.run_writer import RunWriter
-from muzero.training.snapshots import read_own_part, restore_snapshot, take_snapshot
+from muzero.runs.run_writer import RunWriter
+from muzero.training.metrics import RunningMetrics
+from muzero.training.snapshots import read_process_part, restore_snapshot, take_snapshot
 from muzero.training.trainer import Trainer, TrainState
 from muzero_envs.base import HostEnv
 from muzero_envs.errors import InputError, TrainingError
@@ -56,7 +56,7 @@ class Run:
     summary: dict[str, Any]
 
 
-class Journal:
+class RunState:
     """Every process keeps one, and they agree. Only the lead's has a `writer`."""
 
     def __init__(self, trainer: Trainer, seed: int, path: Path):
@@ -72,7 +72,7 @@ class Journal:
                 "Use a disk that they share, or a gs:// or s3:// URL."
             )
         self.checkpoints = CheckpointWriter(path, self.writer.lease if self.writer else None)
-        self.progress, self.tally = Progress(), Tally(self.config.num_envs)
+        self.progress, self.metrics = Progress(), RunningMetrics(self.config.num_envs)
         self.rows: list[Row] = []
         self.logged_steps = 0  # Those of the last row.
         self.saved = Progress()  # That of the newest checkpoint.
@@ -108,7 +108,7 @@ class Journal:
         with reading_checkpoint(folder, way_back(folder)):
             self.saved = read_progress(folder)
         self.progress = progress = self.saved.model_copy()
-        self.tally = Tally(self.config.num_envs, progress.tally)
+        self.metrics = RunningMetrics(self.config.num_envs, progress.tally)
         if not progress.parts:
             raise InputError(f"{self.path} was trained with checkpoint.resumable=false.")
         if self._trainer.total_steps < progress.env_steps + ("env_steps" in self._changed()):
@@ -163,7 +163,7 @@ class Journal:
     def log(self, evaluated: tuple[Agent, float] | None) -> Row:
         progress = self.progress
         row: Row = {"env_steps": progress.env_steps, "updates": progress.updates}
-        row |= self.tally.take_row()
+        row |= self.metrics.take_row()
         if evaluated is not None:
             agent, score = evaluated
             row |= {"eval_return": score}
@@ -227,7 +227,7 @@ class Journal:
             update={
                 "seconds": self._seconds(),
                 "logged_rows": len(self.rows),
-                "tally": self.tally.state(),
+                "tally": self.metrics.state(),
                 "parts": parts,
             }
         )
@@ -238,10 +238,10 @@ class Journal:
         with reading_checkpoint(folder, way_back(folder)):
             if progress.best_score is not None:
                 self._best = read_archive(folder / AGENTS["best"])
-            part = read_own_part(folder, progress.parts, self.config.num_envs)
+            part = read_process_part(folder, progress.parts, self.config.num_envs)
             state = restore_snapshot(trainer, read_archive(folder / SHARED_STATE), part)
         if isinstance(trainer.envs, HostEnv):
-            self.tally.drop_episodes_under_way()
+            self.metrics.drop_episodes_under_way()
         seed = np.random.default_rng([self.config.seed, 4, progress.env_steps]).integers(2**30)
         collection, replay = trainer.driver.resume(
             state.collection, state.replay, state.learner.weights, int(seed)

@@ -18,8 +18,8 @@ from muzero.environments import look_at
 from muzero.learning.learner import Weights
 from muzero.locations import Place, locate
 from muzero.networks.own import BUILT_IN, OwnNetworks
-from muzero.training.run_folder import MANIFEST, read_settings
-from muzero.training.stored_agents import Which, check_networks, read_weights
+from muzero.runs.run_folder import MANIFEST, read_settings
+from muzero.runs.stored_agents import Which, check_networks, read_weights
 from muzero_envs.base import EnvSpec, Simulator
 from muzero_envs.catalogue import PGX_GAMES
 from muzero_envs.errors import InputError, nearest

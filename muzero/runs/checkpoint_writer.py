@@ -11,8 +11,8 @@ import jax
 
 from muzero.devices import is_lead
 from muzero.locations import make_folder, names_in, streaming, write_whole
-from muzero.training.archives import Arrays, write_archive
-from muzero.training.checkpoints import (
+from muzero.runs.archives import Arrays, write_archive
+from muzero.runs.checkpoints import (
     CHECKPOINTS,
     PROGRESS,
     Progress,
@@ -20,10 +20,10 @@ from muzero.training.checkpoints import (
     remove_checkpoint,
     remove_old,
 )
-from muzero.training.faults import writing_to
-from muzero.training.lease import Lease
-from muzero.training.logs import write_rows
-from muzero.training.run_folder import Row
+from muzero.runs.faults import writing_to
+from muzero.runs.lease import Lease
+from muzero.runs.logs import write_rows
+from muzero.runs.run_folder import Row
 from muzero_envs.errors import TrainingError
 
 _PATIENCE_SECONDS = 600  # For another process's part.

@@ -11,8 +11,8 @@ from typing import Any
 
 from muzero.config import Config
 from muzero.locations import is_local, write_whole
-from muzero.training.faults import writing_to
-from muzero.training.run_folder import Row
+from muzero.runs.faults import writing_to
+from muzero.runs.run_folder import Row
 from muzero_envs.errors import InputError
 
 Sink = Callable[[Row], None]

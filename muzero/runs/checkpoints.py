@@ -6,13 +6,20 @@ from pathlib import Path
 import pydantic
 
 from muzero.locations import names_in, remove_file, remove_folder
-from muzero.training.metrics import TallyState
-from muzero.training.run_folder import SUMMARY, read_manifest
+from muzero.runs.run_folder import SUMMARY, read_manifest
 
 CHECKPOINTS, PROGRESS, SHARED_STATE = "checkpoints", "progress.json", "shared.npz"
 AGENTS = {"latest": "latest.npz", "best": "best.npz"}
 KEPT = 2  # So that one is left if the newest is damaged.
 _UNFINISHED_IN_FORMAT_3 = ".unfinished"
+
+
+class RunningMetricsState(pydantic.BaseModel):
+    returns: list[float]  # Of the episodes under way.
+    lengths: list[float]
+    sums: dict[str, float] = {}
+    counts: dict[str, int] = {}
+    episodes: int = 0
 
 
 class Progress(pydantic.BaseModel):
@@ -23,7 +30,7 @@ class Progress(pydantic.BaseModel):
     seconds: float = 0.0
     logged_rows: int = 0
     best_score: float | None = None
-    tally: TallyState | None = None
+    tally: RunningMetricsState | None = None
     parts: int = 0  # The processes that wrote their environments' state; 0 if none is stored.
 
 

@@ -6,8 +6,8 @@ import warnings
 from pathlib import Path
 
 from muzero.locations import names_in, write_whole
-from muzero.training.checkpoints import Progress, read_progress, stored_checkpoints
-from muzero.training.run_folder import METRICS, Row, read_metrics, read_rows, read_summary
+from muzero.runs.checkpoints import Progress, read_progress, stored_checkpoints
+from muzero.runs.run_folder import METRICS, Row, read_metrics, read_rows, read_summary
 
 
 def as_line(row: Row) -> str:

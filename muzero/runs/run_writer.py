@@ -17,12 +17,12 @@ from muzero.locations import (
     streaming,
     write_whole,
 )
-from muzero.training.archives import Arrays, write_archive
-from muzero.training.checkpoints import CHECKPOINTS, remove_unfinished
-from muzero.training.faults import writing_to
-from muzero.training.lease import Lease
-from muzero.training.logs import as_line, write_rows
-from muzero.training.run_folder import (
+from muzero.runs.archives import Arrays, write_archive
+from muzero.runs.checkpoints import CHECKPOINTS, remove_unfinished
+from muzero.runs.faults import writing_to
+from muzero.runs.lease import Lease
+from muzero.runs.logs import as_line, write_rows
+from muzero.runs.run_folder import (
     CONFIG,
     CURVE,
     EXPORTED,

@@ -13,9 +13,9 @@ from muzero.learning.learner import Weights
 from muzero.locations import Place, local_copy, locate, make_folder, names_in, streaming
 from muzero.networks.networks import Params
 from muzero.networks.own import OwnNetworks
-from muzero.training.archives import from_arrays, read_archive, reading_checkpoint
-from muzero.training.checkpoints import AGENTS, CHECKPOINTS, newest_checkpoint, way_back
-from muzero.training.run_folder import EXPORTED, Manifest, read_manifest, write_settings
+from muzero.runs.archives import from_arrays, read_archive, reading_checkpoint
+from muzero.runs.checkpoints import AGENTS, CHECKPOINTS, newest_checkpoint, way_back
+from muzero.runs.run_folder import EXPORTED, Manifest, read_manifest, write_settings
 from muzero_envs.errors import InputError
 
 Which = Literal["latest", "best"]

@@ -1,0 +1,1 @@
+"""Run folders: settings, checkpoints and logs, and the agents that are loaded from them."""
