@@ -1,5 +1,7 @@
 """Settles what an observation space leaves open: pixels or numbers, the channel axis, offsets."""
 
+import itertools
+import math
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,6 +17,9 @@ from muzero_envs.trial import Trial
 _LEAST_BRIGHT_PIXEL = 64
 _LARGEST_BOARD = 32
 _LEAST_OFFSET = 1024
+_LEAST_TRIED = 16
+"""A first value of this size is worth a trial even in float32."""
+_MOST_STEPS, _MOST_VALUES = 200, 2**21
 _NARROW = 1e-3
 """Standardising damps a feature whose range is less than this fraction of its size."""
 
@@ -83,7 +88,7 @@ def _are_pixels(space: Space, pick: Pick, trial: Trial) -> bool:
 
 
 def _offsets(space: Space, declared: Any, pick: Pick, trial: Trial) -> tuple[int | float, ...]:
-    """The lowest value of each feature or channel that varies little for its size, or else 0."""
+    """The lowest value of each feature, channel or cell that varies little for its size, or 0."""
 
     def rows(observation: Any) -> np.ndarray:
         arranged = space.arranged(np.asarray(observation))
@@ -101,4 +106,26 @@ def _offsets(space: Space, declared: Any, pick: Pick, trial: Trial) -> tuple[int
     if first.dtype.kind in "iuf" and if_narrow(first, _LEAST_OFFSET)[offsets == 0].any():
         starts = np.concatenate([rows(pick(shown.observation)[0]) for shown in trial.starts()])
         offsets = np.where(offsets == 0, if_narrow(starts, _LEAST_OFFSET), offsets)
-    return tuple(offsets.tolist()) if offsets.any() else ()
+    is_real = first.dtype.kind == "f"
+    is_fine = is_real and (declared.dtype == np.float64 or abs(first).max() >= _LEAST_TRIED)
+    if is_fine or (first.dtype.kind in "iu" and abs(first).max() >= _LEAST_OFFSET):
+        played = itertools.islice(trial.play(), steps_to_keep(space))
+        playing = (shown for shown, step in played if step is None or not step.waiting[0])
+        seen = np.stack([rows(pick(shown.observation)[0]).copy() for shown in playing])
+        # A channel keeps one offset where that will do, so that its cells stay comparable.
+        for values in (np.concatenate(seen), seen):
+            found = np.where((offsets == 0) & varies(values), if_narrow(values, 0), 0)
+            offsets = np.where(found == 0, offsets, found) if found.any() else offsets
+    return tuple(offsets.ravel().tolist()) if offsets.any() else ()
+
+
+def steps_to_keep(space: Space) -> int:
+    """How many of these observations may be held at once."""
+    return min(max(_MOST_VALUES // math.prod(space.encoded_shape), 4), _MOST_STEPS)
+
+
+def varies(values: np.ndarray) -> np.ndarray:
+    """Whether each feature changes along the first axis by more than rounding errors."""
+    rounding = max(4 * np.finfo(values.dtype).eps, 1e-14) if values.dtype.kind == "f" else 0
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.ptp(values, axis=0) > rounding * abs(values).max(0)

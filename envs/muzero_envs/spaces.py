@@ -2,6 +2,7 @@
 
 import functools
 import math
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -32,7 +33,7 @@ class Space:
     keys: tuple[str | int, ...] = ()
     parts: tuple["Space", ...] = ()
     offsets: tuple[int | float, ...] = ()
-    """Taken off each feature or channel in its own precision, before it becomes float32."""
+    """Taken off each feature, channel or cell in its own precision, before it becomes float32."""
     stacked_channels_first: bool | None = None
     """The layout of each image in a stack. Runs that stored None went by the shape alone."""
 
@@ -85,11 +86,25 @@ class Space:
             return values[..., parts] == choices
         array = self.arranged(array, batch)
         if self.offsets:
-            is_unsigned = array.dtype.kind == "u"
-            array = (array.astype(int) if is_unsigned else array) - np.array(self.offsets)
+            if library is not np and array.dtype == np.float32:
+                warnings.warn(
+                    "Traced observations are float32 before their offsets are taken off, which "
+                    "merges float64 values that differ little. Pass NumPy arrays outside jax.jit.",
+                    stacklevel=1,
+                )
+            array = self.centred(array)
         elif self.dtype != "float32" and array.dtype != self.dtype and library is np:
             array = _whole(array, 0, 1 if self.dtype == "bool" else 255, clips)
         return array.astype(self.dtype)
+
+    def centred(self, arranged: np.ndarray) -> np.ndarray:
+        """Values in the encoded layout without their offsets, in their own precision."""
+        return (arranged.astype(int) if arranged.dtype.kind == "u" else arranged) - self._offsets
+
+    @functools.cached_property
+    def _offsets(self) -> np.ndarray:
+        offsets, shape = np.array(self.offsets or 0), self.encoded_shape
+        return offsets.reshape(shape) if offsets.size > shape[-1] else offsets
 
     @functools.cached_property
     def _one_hot_columns(self) -> tuple[Any, np.ndarray]:
