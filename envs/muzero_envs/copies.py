@@ -54,7 +54,7 @@ class Copies(Stepper):
             )
         self.default_limit = None if own_limit or episode_limit else default_limit
         self._limit = episode_limit or self.default_limit or math.inf
-        self._envs = list(envs)
+        self._envs, self.first_env = list(envs), first
         self._happened = np.ones(len(envs), bool)
 
     def reset(self, seed: int) -> Shown:
@@ -82,6 +82,8 @@ class Copies(Stepper):
                 endings[row] = Ending(copy.deepcopy(observation), last and copy.deepcopy(last))
                 observation, info = _reset(env, None)
                 self._lengths[row] = 0
+            if row == 0:
+                self.first_info = info or {}
             observations.append(observation)
             facts.append(self._facts_of(env, observation, info) if info or looks_further else {})
         rewards, *flags = zip(*numbers, strict=True)
@@ -121,10 +123,12 @@ def close(env: Any) -> None:
         env.close()
 
 
-def _reset(env: Any, seed: int | None) -> tuple[Any, Any]:
+def _reset(env: Any, seed: int | None, takes_options: bool = True) -> tuple[Any, Any]:
     try:
-        result = call("reset", env.reset, seed=seed, options=None)
+        result = call("reset", env.reset, seed=seed, **{"options": None} if takes_options else {})
     except EnvironmentFault as fault:
+        if takes_options and "keyword argument 'options'" in str(fault):
+            return _reset(env, seed, takes_options=False)
         if any(f"keyword argument '{name}'" in str(fault) for name in ("seed", "options")):
             cause = fault.__cause__
             raise InputError(f"reset must take the keywords seed and options: {cause}") from cause

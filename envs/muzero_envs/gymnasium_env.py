@@ -15,6 +15,7 @@ from muzero_envs.reading import read
 from muzero_envs.settings import UNDECLARED, Reading
 from muzero_envs.stepping import Step, Stepper, member
 from muzero_envs.vector_env import Vector
+from muzero_envs.watch import Watch
 
 
 class GymnasiumEnv(HostEnv):
@@ -26,6 +27,7 @@ class GymnasiumEnv(HostEnv):
         stepper.attributes = []
         self.spec, self._masks, self._seats = read(stepper, reading)
         self._attributes = stepper.attributes
+        self._watch = Watch(stepper, self.spec, self._masks, reading)
         self._has_warned = False
         self._waiting: np.ndarray | None = None
         stepper.users.append(self)
@@ -89,7 +91,10 @@ class GymnasiumEnv(HostEnv):
     def _turn(self, player: np.ndarray) -> Turn:
         shown, waiting = self._shown, self._waiting
         observation = self.spec.observations.encode(shown.observation, (self.num_envs,), waiting)
-        return Turn(observation, self._masks.read(shown.facts, waiting), player)
+        legal = self._masks.read(shown.facts, waiting)
+        if self._watch.turns_left and (waiting is None or not waiting[0]):
+            self._watch.see(member(shown.observation, 0))
+        return Turn(observation, legal, player)
 
     def _last_observation(self, step: Step, row: int) -> np.ndarray:
         """Nothing is learned from a terminal observation, so it may be anything."""

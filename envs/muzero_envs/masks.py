@@ -9,10 +9,13 @@ import numpy as np
 from muzero_envs.actions import VectorActions
 from muzero_envs.base import EnvSpec
 from muzero_envs.errors import InputError
-from muzero_envs.places import LEGAL_NAMES, LIST_NAMES, MASK_NAMES, Facts, Place, places_for
+from muzero_envs.places import LAST_RESORT_NAMES, LIST_NAMES, MASK_NAMES, Facts, Place, places_for
 
-_RANKS = {place: rank for rank, place in enumerate(places_for(MASK_NAMES) + places_for(LIST_NAMES))}
-_HINTS = ("mask", "legal", "valid", "forbidden", "allowed")
+LEGAL_PLACES = sorted(
+    places_for(MASK_NAMES) + places_for(LIST_NAMES), key=lambda at: at.name in LAST_RESORT_NAMES
+)
+"""The most trusted first."""
+_RANKS = {place: rank for rank, place in enumerate(LEGAL_PLACES)}
 
 
 class Masks:
@@ -22,7 +25,8 @@ class Masks:
         """An action with several parts is masked only if `spec.num_actions` has room for it."""
         self._spec = spec
         self._readable: dict[Place, bool] = {}
-        self._flagged: set[Place] = set()  # Those of `LIST_NAMES` that turned out to be masks.
+        self._is_list: dict[Place, bool] = {}  # For `LIST_NAMES`, once a value has shown it.
+        self._doubted: set[Place] = set()
         self._given: Place | None = None
         self._has_warned = False
 
@@ -59,16 +63,10 @@ class Masks:
                 return place
         return None
 
-    def warn_of_unread(self, holder: str, values: Mapping[Any, Any]) -> None:
-        """Names a key that looks like a mask, but whose name leaves its meaning open."""
-        for key in values:
-            is_hinted = key not in LEGAL_NAMES and any(hint in str(key).lower() for hint in _HINTS)
-            if is_hinted and _is_mask(values[key], self._spec):
-                warnings.warn(
-                    f"{holder}[{key!r}] is not read, so every action counts as legal. To mask "
-                    "actions, give an action_mask with 1 where allowed.",
-                    stacklevel=1,
-                )
+    @property
+    def are_given(self) -> bool:
+        """Whether legal moves have been read from any place."""
+        return self._given is not None
 
     def _can_read(self, place: Place, value: Any) -> bool:
         vectors = self._spec.vectors
@@ -91,13 +89,31 @@ class Masks:
     def _mask_of(self, place: Place, value: Any) -> np.ndarray:
         spec = self._spec
         may_list = place.name in LIST_NAMES and place.holder != "observation"
-        if may_list and spec.vectors is None and place not in self._flagged:
-            if (listed := _from_list(value, spec)) is not None:
+        if may_list and spec.vectors is None and self._is_list.get(place, True):
+            listed = from_list(value, spec)
+            if listed is not None and (place in self._is_list or self._lists(place, value)):
                 return listed
-            if not _is_mask(value, spec):
+            if not is_mask(value, spec):
                 raise InputError(f"{place} is neither a list of actions nor a mask: {value!r:.80}.")
-            self._flagged.add(place)
+            self._is_list[place] = False
         return as_mask(value, spec, place)
+
+    def _lists(self, place: Place, value: Any) -> bool:
+        """Whether numbers that could all be actions are, while they might also be flags."""
+        actions, could_mask = list(value), is_mask(value, self._spec)
+        if set(actions) <= {0, 1} and len(actions) > len(set(actions)):
+            return len(actions) == 2 and not could_mask
+        if not could_mask:
+            self._is_list[place] = True
+        elif actions == [1, 0] and place not in self._doubted:
+            # A list of both actions would hardly come in this order.
+            self._doubted.add(place)
+            warnings.warn(
+                f"{place} holds [1, 0], which may be a mask but is read as a list of both actions. "
+                "Give a mask as booleans, or under the name action_mask.",
+                stacklevel=1,
+            )
+        return True
 
 
 def as_mask(value: Any, spec: EnvSpec, name: object) -> np.ndarray:
@@ -154,20 +170,22 @@ def _pieces(value: Any, vectors: VectorActions) -> Iterator[Any]:
         yield value
 
 
-def _from_list(value: Any, spec: EnvSpec) -> np.ndarray | None:
-    """The mask for a collection of different actions, or None if `value` is not one."""
+def from_list(value: Any, spec: EnvSpec) -> np.ndarray | None:
+    """The mask for a collection of actions, or None if `value` is not one."""
     if not isinstance(value, Collection) or getattr(value, "ndim", 1) != 1:
         return None
     actions = np.asarray(value).tolist() if hasattr(value, "ndim") else list(value)
     if not all(type(action) is int or isinstance(action, np.integer) for action in actions):
         return None
     index = np.array(actions, np.int64) - spec.first_action
+    if ((index < 0) | (index >= spec.num_actions)).any():
+        return None
     mask = np.zeros(spec.num_actions, bool)
-    mask[index[(index >= 0) & (index < spec.num_actions)]] = True
-    return mask if mask.sum() == len(actions) else None
+    mask[index] = True
+    return mask
 
 
-def _is_mask(value: Any, spec: EnvSpec) -> bool:
+def is_mask(value: Any, spec: EnvSpec) -> bool:
     try:
         return as_mask(value, spec, "").size > 1
     except InputError:

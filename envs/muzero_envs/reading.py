@@ -1,17 +1,17 @@
 """Decides how an environment is read: as declared, as a stored run read it, or as a trial shows."""
 
 import warnings
-from collections.abc import Mapping
 from dataclasses import replace
 
 from muzero_envs.actions import describe_actions
 from muzero_envs.base import EnvSpec
 from muzero_envs.errors import InputError
-from muzero_envs.masks import Masks
+from muzero_envs.masks import LEGAL_PLACES, Masks, from_list, is_mask
 from muzero_envs.observations import settle
 from muzero_envs.places import (
     CLEAR_MOVER_NAMES,
-    LEGAL_NAMES,
+    COUNT_NAMES,
+    LAST_RESORT_NAMES,
     VAGUE_MOVER_NAMES,
     Facts,
     Place,
@@ -20,7 +20,7 @@ from muzero_envs.places import (
 from muzero_envs.seats import MOVER_PLACES, Candidates, OneSeat, TwoSeats, ask_for_players, name_of
 from muzero_envs.settings import Reading
 from muzero_envs.spaces import describe
-from muzero_envs.stepping import Stepper, member
+from muzero_envs.stepping import Stepper, layers
 from muzero_envs.trial import Trial
 
 _CONVINCING_EPISODES = 5
@@ -31,11 +31,7 @@ def read(stepper: Stepper, reading: Reading) -> tuple[EnvSpec, Masks, OneSeat | 
     spec = EnvSpec(describe(stepper.observation_space), **describe_actions(stepper.action_space))
     first = stepper.reset(0)
     spec, masks = _find_masks(stepper, spec, first.facts[0], reading.stored)
-    if masks.place_in(first.facts[0]) is None:
-        masks.warn_of_unread("info", stepper.first_info)
-        if isinstance(first.observation, Mapping):
-            masks.warn_of_unread("observation", member(first.observation, 0))
-    elif not spec.has_move(masks.read(first.facts[:1])).all():
+    if not spec.has_move(masks.read(first.facts[:1])).all():
         raise InputError(
             "reset gave an action mask with no legal action. A mask holds 1 where an action is "
             "allowed and 0 where it is not."
@@ -88,16 +84,27 @@ def _find_masks(
     if spec.vectors is not None and spec.vectors.kind == "integer" and not is_stored_unmasked:
         masked = replace(spec, num_actions=spec.vectors.choices.size)
     masks = Masks(masked)
-    if masks.place_in(facts):
+    given = masks.place_in(facts)
+    if given and given.name not in LAST_RESORT_NAMES:
         return masked, masks
     if masked.vectors is None or masked.has_masked_parts:
-        for place in (Place("env", name) for name in LEGAL_NAMES):
-            value = stepper.attribute(place)
+        for place in LEGAL_PLACES[: LEGAL_PLACES.index(given) if given else None]:
+            value = stepper.attribute(place) if place.holder == "env" else None
+            if not (value is None or place.may_be_data or _is_moves(stepper, place, value, masked)):
+                continue
             if masks.place_in({place: value}):
                 facts[place] = value
                 stepper.attributes.append(place)
                 return masked, masks
-    return spec, masks if masked is spec else Masks(spec)
+    return (masked, masks) if given or masked is spec else (spec, Masks(spec))
+
+
+def _is_moves(stepper: Stepper, place: Place, value: object, spec: EnvSpec) -> bool:
+    """A property that holds something else, such as the names of actions, is a fixed table."""
+    values = (getattr(layer, place.name, None) for layer in layers(stepper.first_env))
+    is_property = any(not (found is None or callable(found)) for found in values)
+    listed = from_list(value, spec)
+    return not is_property or is_mask(value, spec) or (listed is not None and bool(listed.any()))
 
 
 def _find_seats(trial: Trial, reading: Reading) -> OneSeat | TwoSeats:
@@ -105,6 +112,8 @@ def _find_seats(trial: Trial, reading: Reading) -> OneSeat | TwoSeats:
     count, clear = stepper.num_envs, _clear_places(facts)
     named = [place for place in clear if _is_one_name(facts.get(place))]
     declared = stepper.metadata.get("players")
+    if isinstance(declared, int) and declared > 2 and reading.stored is None:
+        raise InputError(f"Games have one or two players, but metadata['players'] is {declared}.")
     declared = declared if declared in (1, 2) else None
     players = declared or reading.players
     stored = reading.stored and reading.stored.num_players
@@ -118,12 +127,21 @@ def _find_seats(trial: Trial, reading: Reading) -> OneSeat | TwoSeats:
         return TwoSeats(count, named[0])
 
     candidates, episodes = _try_candidates(trial, clear, is_wanted=players == 2)
-    changing = (candidate for candidate in candidates.open if candidate.changes)
+    changing = (
+        candidate
+        for candidate in candidates.open
+        if candidate.changes and (candidate.is_clear or len(candidate.names) <= 2)
+    )
     mover = candidates.mover or (next(changing, None) if players == 2 else None)
+    if mover and len(mover.names) > 2 and not mover.is_clear:
+        if stored is None:
+            raise ask_for_players(mover)
+        mover = None  # The run did not go by it.
     if players is None and not (mover and mover.is_clear):
         if stored == 2 and named:
             mover = None  # The run went by the first clear name, though that does not change.
         elif mover is None:
+            _warn_of_player_count(stepper)
             return OneSeat(count, Candidates(clear, count))
         else:
             raise ask_for_players(mover)
@@ -148,6 +166,16 @@ def _find_seats(trial: Trial, reading: Reading) -> OneSeat | TwoSeats:
             stacklevel=1,
         )
     return TwoSeats(count, named[0])
+
+
+def _warn_of_player_count(stepper: Stepper) -> None:
+    for place in (Place("env", name) for name in COUNT_NAMES):
+        if isinstance(count := name_of(stepper.attribute(place)), int) and count > 1:
+            warnings.warn(
+                f"{place} is {count}, but no player to move is named, so one player makes every "
+                "move. Set players=1 if the environment plays the others, or else players=2.",
+                stacklevel=1,
+            )
 
 
 def _try_candidates(trial: Trial, clear: list[Place], is_wanted: bool) -> tuple[Candidates, int]:

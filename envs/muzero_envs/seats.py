@@ -13,17 +13,21 @@ MOVER_PLACES = places_for(MOVER_NAMES)
 _RANKS = {place: rank for rank, place in enumerate(MOVER_PLACES)}
 _CONVINCING_CHANGES = 16
 """A counter or a position would have shown a third value by then."""
+_MOST_NAMES = 9
 
 
 def name_of(value: Any) -> Any:
     """A value in a form that can be compared and hashed, or None if it cannot name a player."""
     if isinstance(value, int | str | float | enum.Enum):
-        return value
+        return value if value == value else None  # NaN would differ from itself on every step.
     if not (hasattr(value, "__array__") or isinstance(value, list)):
         return None
-    array = np.asarray(value) if hasattr(value, "__array__") else np.array(value, object)
+    try:
+        array = np.asarray(value) if hasattr(value, "__array__") else np.array(value, object)
+    except ValueError:  # Its parts differ in shape.
+        return None
     names = tuple(array.ravel().tolist())
-    if not names or not all(isinstance(name, int | str | float) for name in names):
+    if not names or not all(isinstance(name, int | str | float) and name == name for name in names):
         return None
     return names[0] if len(names) == 1 else names
 
@@ -38,6 +42,9 @@ class Candidate:
         self._last: list[Any] = [None] * num_envs
         self._changes = [0] * num_envs  # In each episode that is under way.
         self._earlier_changes = 0
+        self._in_episode: list[set[Any]] = [set() for _ in range(num_envs)]
+        self._returns = 0  # Changes to a name that the episode has had before.
+        self._orders: set[tuple[Any, Any]] = set()  # Which name has followed which.
 
     @property
     def changes(self) -> int:
@@ -46,6 +53,8 @@ class Candidate:
 
     @property
     def takes_turns(self) -> bool:
+        if len(self.names) > 2 and not self.is_clear:
+            return not self.is_ruled_out and self._returns >= _CONVINCING_CHANGES
         needed = 1 if self.is_clear else _CONVINCING_CHANGES
         return not self.is_ruled_out and self._earlier_changes + max(self._changes) >= needed
 
@@ -53,13 +62,33 @@ class Candidate:
         if starts:
             self._earlier_changes += self._changes[row]
             self._last[row], self._changes[row] = None, 0
+            self._in_episode[row].clear()
         if (name := name_of(value)) is None:
             return
         last, self._last[row] = self._last[row], name
-        self._changes[row] += last is not None and name != last
+        if name == last:
+            self.is_ruled_out |= self.place.name in VAGUE_MOVER_NAMES
+            return
         self.names.add(name)
-        stays = name == last and self.place.name in VAGUE_MOVER_NAMES
-        self.is_ruled_out |= not self.is_clear and (stays or len(self.names) > 2)
+        earlier = self._in_episode[row]
+        # An opening -1 stands for nobody, unless the sides are -1 and 1.
+        if last is not None and not (earlier == {-1} and name == 0):
+            self._changes[row] += 1
+            self._returns += name in earlier
+            if len(earlier) > 1:
+                self._orders.add((last, name))
+        earlier.add(name)
+        if len(self.names) > 2 and not self.is_clear:
+            self.is_ruled_out |= not self._may_go_round()
+
+    def _may_go_round(self) -> bool:
+        """Players come round in a fixed order. A counter never returns, and a position wanders."""
+        return (
+            self.place.name not in VAGUE_MOVER_NAMES
+            and len(self.names) <= _MOST_NAMES
+            and len(dict(self._orders)) == len(self._orders)
+            and (self._returns > 0 or self.changes < 2 * _CONVINCING_CHANGES)
+        )
 
 
 class Candidates:
@@ -105,6 +134,8 @@ class Candidates:
 
 
 def ask_for_players(candidate: Candidate) -> InputError:
+    if len(candidate.names) > 2:
+        return _too_many(candidate.place, candidate.names)
     return InputError(
         f"{candidate.place} changes between {_listed(candidate.names)} within an episode. If it "
         "names the player to move in a game for two, set players=2. Otherwise set players=1. "
@@ -182,11 +213,15 @@ class TwoSeats:
         if name is not None:
             self._names.add(name)
         if len(self._names) > 2:
-            raise InputError(
-                f"Games have one or two players, but {self._place} has named "
-                f"{', '.join(sorted(map(str, self._names)))}. If it does not name the player to "
-                "move, set players=1."
-            )
+            raise _too_many(self._place, self._names)
+
+
+def _too_many(place: Place | None, names: set[Any]) -> InputError:
+    return InputError(
+        f"Games have one or two players, but {place} has named "
+        f"{', '.join(sorted(map(str, names)))}. In a game for two it must name one of them from "
+        "reset on. If it does not name the player to move, set players=1."
+    )
 
 
 def _listed(names: set[Any]) -> str:

@@ -1,6 +1,7 @@
 """Steps of environments that Python drives, in the environments' own form and not yet read."""
 
 import inspect
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 
 from muzero_envs.errors import EnvironmentFault, InputError
-from muzero_envs.places import IN_INFO, IN_OBSERVATION, Facts, Place
+from muzero_envs.places import IN_INFO, IN_OBSERVATION, LEGAL_NAMES, Facts, Place
 
 _PLAIN_NUMBERS = {float, int, bool, np.float64, np.float32, np.int64, np.bool_}
 
@@ -51,7 +52,9 @@ class Stepper(ABC):
     default_limit: int | None = None
     """The time limit, if it is ours and nobody asked for it."""
     first_info: Mapping[Any, Any]
-    """The whole `info` of the first environment's latest `reset`."""
+    """The whole `info` of the first environment's latest `reset` or `step`."""
+    first_env: Any
+    """The first environment, or the vector environment if its members are out of reach."""
 
     def __init__(
         self, num_envs: int, observation_space: Any, action_space: Any, metadata: Mapping[str, Any]
@@ -144,10 +147,27 @@ def read_attribute(env: Any, place: Place) -> Any:
 
 def has_attribute(env: Any, place: Place) -> bool:
     """Whether `read_attribute` would read a value, or call a method that is safe to call."""
-    values = (getattr(layer, place.name, None) for layer in layers(env))
-    value = next((value for value in values if value is not None), None)
-    if not callable(value):
-        return value is not None and place.may_be_data
+    try:
+        owners = (layer for layer in layers(env) if getattr(layer, place.name, None) is not None)
+        owner = next(owners, None)
+        if owner is None or not _is_readable(owner, place):
+            return False
+        read_attribute(env, place)
+    except NotImplementedError:  # A base class only declares it.
+        return False
+    if place.name in LEGAL_NAMES and _count_actions(owner) != _count_actions(env):
+        warnings.warn(
+            f"{place} is not read, because a wrapper changes the action space. To mask actions, "
+            "give that wrapper an action_masks method.",
+            stacklevel=1,
+        )
+        return False
+    return True
+
+
+def _is_readable(owner: Any, place: Place) -> bool:
+    if not callable(value := getattr(owner, place.name)):
+        return place.may_be_data or isinstance(getattr(type(owner), place.name, None), property)
     try:
         inspect.signature(value).bind()
     except TypeError:  # It needs arguments.
@@ -155,3 +175,7 @@ def has_attribute(env: Any, place: Place) -> bool:
     except ValueError:  # A compiled method may have no signature.
         pass
     return place.may_be_called
+
+
+def _count_actions(env: Any) -> int:
+    return gym.spaces.flatdim(env.action_space)

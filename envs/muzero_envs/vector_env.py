@@ -34,7 +34,8 @@ class Vector(Stepper):
         super().__init__(
             envs.num_envs, envs.single_observation_space, envs.single_action_space, envs.metadata
         )
-        self._envs = envs
+        self._envs, inner = envs, envs.unwrapped
+        self.first_env = inner.envs[0] if isinstance(inner, SyncVectorEnv) else envs
         # Instances may share their `metadata`, so an attribute at any depth comes first.
         modes = [getattr(layer, "autoreset_mode", None) for layer in layers(envs)]
         declared = next(filter(None, [*modes, envs.metadata.get("autoreset_mode")]), None)
@@ -42,10 +43,15 @@ class Vector(Stepper):
         self._mode = AutoresetMode(declared or AutoresetMode.NEXT_STEP)
         self._readers: dict[Place, Callable[[], Any]] = {}
 
+    @property
+    def first_info(self) -> Mapping[Any, Any]:  # type: ignore[override]
+        info = self._info
+        return _info_of(info, 0, info) if isinstance(info, Mapping) else info[0]
+
     def reset(self, seed: int) -> Shown:
         observation, info = self._call("reset", self._envs.reset, seed=seed)
         self._waiting = np.zeros(self.num_envs, bool)
-        self.first_info = _info_of(info, 0, info) if isinstance(info, Mapping) else info[0]
+        self._info = info
         return Shown(observation, self._all_facts(observation, info))
 
     def step(self, actions: np.ndarray) -> Step:
@@ -54,6 +60,7 @@ class Vector(Stepper):
             actions = concatenate(self.action_space, actions, blank)  # type: ignore[assignment]
         observation, *numbers, info = self._call("step", self._envs.step, actions)
         reward, terminated, truncated = map(self._one_each, numbers, (np.float32, bool, bool))
+        self._info = info
         ended, happened = terminated | truncated, ~self._waiting
         rows, facts = np.flatnonzero(ended).tolist(), self._all_facts(observation, info)
         if self._mode is AutoresetMode.SAME_STEP:
@@ -75,9 +82,11 @@ class Vector(Stepper):
 
     def attribute(self, place: Place) -> Any:
         envs, inner = self._envs, self._envs.unwrapped
-        if has_attribute(envs, place):
+        if self._call(place.name, has_attribute, envs, place):
             self._readers[place] = lambda: read_attribute(envs, place)
-        elif isinstance(inner, SyncVectorEnv) and has_attribute(inner.envs[0], place):
+        elif isinstance(inner, SyncVectorEnv) and call(
+            place.name, has_attribute, inner.envs[0], place
+        ):
             self._readers[place] = lambda: [read_attribute(env, place) for env in inner.envs]
         elif isinstance(inner, AsyncVectorEnv) and self._workers_have(inner, place):
             self._readers[place] = lambda: inner.call(place.name)

@@ -6,6 +6,7 @@ import json
 import warnings
 
 import gymnasium as gym
+import jax.numpy as jnp
 import numpy as np
 import pettingzoo
 import pytest
@@ -99,8 +100,12 @@ def test_a_constant_mover_is_one_player(info):
         moves(info=lambda self: {"current_player": (self.total - self.moves) // 6 % 2}),
         moves(info=lambda self: {"to_play": None if self.moves == 6 else 1}),
         moves(turn=lambda self: 1 / 0),
+        moves(info=lambda self: {"to_play": 0 if self.moves else -1}),
+        moves(info=lambda self: {"to_play": float("nan")}),
+        moves(info=lambda self: {"player": [np.zeros((2, 2)), np.zeros((2, 3))]}),
+        moves(info=lambda self: {"turn": self.moves // 2}),
+        moves(info=lambda self: {"player": self.np_random.integers(3)}),
     ],
-    ids=["counter", "position", "vague", "by episode", "none at the end", "method"],
 )
 def test_other_values_under_a_movers_name_are_one_player(env):
     envs = opened(env)
@@ -127,8 +132,10 @@ def test_a_mover_in_a_dict_observation_makes_two_players(key):
         in_observation("turn"),
         moves(current_player=property(lambda self: self.moves // 2 % 2)),
         moves(to_play=lambda self: self.moves // 2 % 2),
+        moves(get_current_player=lambda self: self.moves // 2 % 2),
+        moves(info=lambda self: {"currentPlayer": self.moves // 2 % 2}),
     ],
-    ids=["turn", "player", "one-hot", "observation", "attribute", "method"],
+    ids=["turn", "player", "one-hot", "observation", "attribute", "method", "getter", "camel"],
 )
 def test_a_likely_mover_asks_for_the_setting(env):
     with pytest.raises(InputError, match="set players=2. Otherwise set players=1"):
@@ -137,6 +144,26 @@ def test_a_likely_mover_asks_for_the_setting(env):
     assert seats(opened(env, players=1)) == [0] * 6
     assert muzero.check_env(env, 50)[0].level == "error"
     assert muzero.check_env(env, 50, players=2) == []
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        moves(metadata={"players": 3}),
+        moves(info=lambda self: {"player": self.moves % 3}),
+        moves(info=lambda self: {"turn": self.moves and 1 + self.moves % 2}),
+    ],
+)
+@pytest.mark.parametrize("players", [None, 2])
+def test_more_than_two_players_are_refused(env, players):
+    with pytest.raises(InputError, match="one or two players"):
+        opened(env, players=players)
+
+
+def test_a_count_of_players_without_a_mover_is_named():
+    with pytest.warns(UserWarning, match="env.num_players is 2"):
+        opened(moves(num_players=2))
+    assert opened(moves(num_players=2), players=1).spec.num_players == 1
 
 
 def test_an_environment_may_declare_its_players_and_a_match_goes_by_the_setting():
@@ -283,6 +310,10 @@ def wrapped_vector(mode):
         lambda: AsyncVectorEnv([Sb3] * 2),
         *map(wrapped_vector, AutoresetMode),
         masked(legal_actions=lambda self: np.flatnonzero(self.allowed()).tolist()),
+        masked(legal_moves=property(lambda self: np.flatnonzero(self.allowed()))),
+        masked(getValidMoves=lambda self: np.flatnonzero(self.allowed())),
+        masked(action_mask_fn=Masked.allowed, info=lambda self: {"possible_actions": [0, 1, 2]}),
+        masked(info=lambda self: {"possible_actions": [*np.flatnonzero(self.allowed())] * 2}),
         masked(action_mask=property(lambda self: self.allowed())),
         masked(info=lambda self: {"action_masks": self.allowed().astype(float)}),
         masked(info=lambda self: {"legal_moves": set(np.flatnonzero(self.allowed()))}),
@@ -310,12 +341,59 @@ def test_a_mask_of_other_numbers_is_refused(mask):
     [
         (lambda self: {"invalid_actions": [0, 1, 0]}, "is not read"),
         (lambda self: {"legal_moves": ["e2e4"]}, "It is ignored"),
+        (lambda self: {"illegal_actions": [self.moves % 3]}, "is not read"),
+        (lambda self: {"mask": [0, 1, 1]} if self.moves else {}, "is not read"),
+        (lambda self: {"more": {"action_mask": [0, 1, 1]}}, "['more']['action_mask'] is not"),
         (lambda self: {"action_mask": [1, 1, 0]} if self.moves else {}, "missing on some turns"),
     ],
 )
 def test_a_mask_that_goes_unread_is_named(info, words):
     (finding,) = muzero.check_env(moves(info=info), 20)
     assert finding.level == "warning" and words in finding.message
+
+
+class Shrunk(gym.ActionWrapper):
+    action_space = spaces.Discrete(2)
+
+    def action(self, action):
+        return action
+
+
+@pytest.mark.parametrize(
+    ("env", "words"),
+    [
+        (
+            moves(check=lambda s, _: setattr(s, "legal_moves", [s.moves % 3]), legal_moves=[0]),
+            "env.legal_moves is not",
+        ),
+        (moves(action_mask=property(lambda s: [0, 1, 1] if s.moves else None)), "env.action_mask"),
+        (
+            moves(action_space=Shrunk.action_space, info=lambda s: {"avail_actions": [1, 0]}),
+            "may be a mask",
+        ),
+        (lambda: Shrunk(moves(action_masks=lambda self: [1, 1, 1])()), "a wrapper changes"),
+    ],
+)
+def test_doubtful_legal_moves_are_named(env, words):
+    (finding,) = muzero.check_env(env, 20)
+    assert finding.level == "warning" and words in finding.message
+
+
+def abstract(self):
+    raise NotImplementedError
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        moves(valid_actions=[0, 2]),
+        moves(valid_actions=property(lambda self: ["left", "stay", "right"])),
+        moves(action_masks=abstract),
+        moves(reset=lambda self, seed=None: Moves.reset(self, seed=seed)),
+    ],
+)
+def test_tables_and_unfinished_methods_leave_every_action_legal(env):
+    assert all(turn.legal.all() for turn, _ in play(opened(env), 10))
 
 
 # Observations
@@ -373,6 +451,8 @@ def test_a_doubtful_channel_axis_asks_for_the_setting(shape, first, last):
         (np.float64, -1e9, 1, (-2e9, 2e9)),
         (np.float64, 1, 2**-30, (1, 1 + 2**-20)),
         (np.float32, 1e6, 1, (-np.inf, np.inf)),
+        (np.float64, 47.5, 2**-20, (-180, 180)),
+        (np.float32, 500, 2**-10, (-np.inf, np.inf)),
         (np.int64, 2**60, 1, (0, 2**62)),
     ],
 )
@@ -385,6 +465,30 @@ def test_a_large_offset_is_taken_off_before_the_cast(dtype, offset, unit, bounds
     assert [turn.observation[0, 0] for turn, _ in play(envs, 3)] == [0, unit, 0]
     adapter = TypeAdapter(EnvSpec)
     assert adapter.validate_python(json.loads(adapter.dump_json(envs.spec))) == envs.spec
+
+
+def test_one_cell_has_its_own_offset_and_tracing_warns():
+    box = spaces.Box(-np.inf, np.inf, (2, 2), float)
+    envs = opened(showing(box, lambda self: np.array([[0, 1e9 + self.moves % 2], [0, 0]])))
+    seen = [turn.observation[0].ravel().tolist() for turn, _ in play(envs, 110)]
+    assert seen[:2] == [[0, 0, 0, 0], [0, 1, 0, 0]]
+    with pytest.warns(UserWarning, match="Traced observations"):
+        envs.spec.observations.encode(np.zeros((2, 2), np.float32), library=jnp)
+
+
+@pytest.mark.parametrize("values", [[0, 1e9, 1e9 + 1], [0, 1e-10, 0], np.float32([1, 1 + 2e-6, 1])])
+def test_values_that_cannot_be_told_apart_are_named(values):
+    values = np.array(values)
+    box = spaces.Box(-np.inf, np.inf, (1,), values.dtype.type)
+    with pytest.warns(UserWarning, match="differ too little"):
+        play(opened(showing(box, lambda self: values[[self.moves % 3]])), 110)
+
+
+@pytest.mark.parametrize("name", ["CartPole-v1", "Pendulum-v1"])
+def test_ordinary_features_have_no_offsets(name):
+    envs = opened(name)
+    play(envs, 110)
+    assert envs.spec.observations.offsets == ()
 
 
 @pytest.mark.parametrize(
