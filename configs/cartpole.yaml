@@ -19,6 +19,7 @@ replay:
   ratio: 5
 optimizer:
   learning_rate: 5e-3
+  final_rate_fraction: 0.01 # Or a late update sometimes undoes a solved policy.
 loss:
   consistency: 5
   entropy: 0.4

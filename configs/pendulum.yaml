@@ -6,6 +6,7 @@ num_envs: 8
 discount: 0.97
 network:
   width: 64
+  bins: 161
 search:
   samples: 6
   simulations: 12

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from muzero.config import Config as Config
     from muzero.config import make_config as make_config
     from muzero.config.registry import register as register
+    from muzero.environments import env_spec as env_spec
     from muzero.evaluation.arena import arena as arena
     from muzero.evaluation.diagnosis import diagnose as diagnose
     from muzero.evaluation.episodes import evaluate as evaluate
@@ -81,6 +82,7 @@ _HOMES = {
     "check_env": "muzero_envs.check",
     "compare": "muzero.comparison.compare",
     "diagnose": "muzero.evaluation.diagnosis",
+    "env_spec": "muzero.environments",
     "evaluate": "muzero.evaluation.episodes",
     "evaluate_positions": "muzero.evaluation.positions",
     "load": "muzero.runs.loading",

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
@@ -22,7 +23,8 @@ from muzero.acting.player import Analysis, Player
 from muzero.algorithms.base import Algorithm
 from muzero.algorithms.building import build_algorithm
 from muzero.config import Config, make_config
-from muzero.config.schema import Origin
+from muzero.config.files import flatten, read_overrides
+from muzero.config.registry import find_registration
 from muzero.devices import Devices
 from muzero.learning.learner import Weights
 from muzero.models.base import replace_within
@@ -30,13 +32,17 @@ from muzero.models.evaluators import ByRollout, RolloutPolicy
 from muzero.models.learned import LearnedModel
 from muzero.networks.networks import Params
 from muzero.networks.own import BUILT_IN, OwnNetworks
-from muzero.planning import TreeSearch
+from muzero.planning import UNSOUND_PLAN, TreeSearch
 from muzero.search.noise import key_words
 from muzero.search.planners import Plan
 from muzero.search.views import TreeView, view
 from muzero_envs.base import EnvSpec, Simulator, Turn
 from muzero_envs.errors import InputError
 
+_ONLY_FOR_EXPLORING = {
+    f"search.{name}"
+    for name in ("temperature", "dirichlet_fraction", "dirichlet_alpha", "gumbel_scale")
+}
 _PLAYING, _EXPLORING = np.array([[0, 1], [1, 1]], np.float32)  # Exploration, and progress.
 
 
@@ -66,7 +72,7 @@ class Agent(Player):
         self.simulations, self._rollout_policy = config.search.simulations, rollout_policy
         self.simulator = simulator
         self.algorithm = algorithm or self._build()
-        self.config = config.with_origin(Origin())
+        self.config = config.as_reported()
         model = self.algorithm.model
         self.simulator = simulator if model.knows_rules else None
         self._without_noise = jax.device_put((np.zeros(2, np.uint32), _PLAYING))
@@ -184,10 +190,19 @@ class Agent(Player):
         policy = None if is_replaced else self._rollout_policy
         if callable(settings.get("rollout_policy")):
             policy = settings.pop("rollout_policy")
-        whole = "search.", f"{self.config.algorithm}."
-        texts = [text.strip() for text in overrides]
-        typed = [text if text.lower().startswith(whole) else f"search.{text}" for text in texts]
-        config = make_config(self.config, typed, {"search": settings})
+        name = self.config.algorithm
+        own_keys = set(find_registration(name).setting_names)
+        given = read_overrides(overrides) | flatten(settings)
+        sections = {key: name if key in own_keys else "search" for key in given}
+        changes = {k if "." in k else f"{sections[k]}.{k}": value for k, value in given.items()}
+        for key in changes.keys() & _ONLY_FOR_EXPLORING:
+            warnings.warn(
+                f"{key} has no effect on play, which never explores. See search.play_temperature.",
+                stacklevel=2,
+            )
+        if others := [key for key in changes if key.partition(".")[0] not in ("search", name)]:
+            raise InputError(f"Only the search's keys can change in an agent, and not {others[0]}.")
+        config = make_config(self.config, changes)
         return type(self)(config, self.spec, self.weights, self.simulator, self.networks, policy)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -222,10 +237,14 @@ class Agent(Player):
         key, stage = self._without_noise
         if rng := exploration or self._rng:
             key, stage = key_words(rng), _PLAYING if exploration is None else _EXPLORING
-        state = turn.state if self.simulator else None
-        return search(
-            self.weights.for_search, key, Turn(turn.observation, turn.legal, None, state), stage
+        seen = Turn(turn.observation, turn.legal, None, turn.state if self.simulator else None)
+        plan = search(self.weights.for_search, key, seen, stage)
+        is_checked = plan.probability is not None and not isinstance(
+            self.algorithm.planner, TreeSearch
         )
+        if is_checked and np.isnan(plan.probability).any():
+            raise InputError(f"{UNSOUND_PLAN}.")
+        return plan
 
     def _on_our_engine(self, **settings: str) -> Algorithm:
         planner = self.algorithm.planner

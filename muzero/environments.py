@@ -89,3 +89,8 @@ def _make(
     reading = config.reading(stored, centres=config.network.standardize_observations)
     envs = make_envs(source, count, config.max_episode_steps, config.atari, renders, reading)
     return with_history(envs, config.history)
+
+
+def env_spec(env: EnvSource) -> EnvSpec:
+    """The spaces and players of an id's or a factory's environment, as training would read them."""
+    return look_at(Config(), env)[0]

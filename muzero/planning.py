@@ -23,6 +23,11 @@ from muzero.search.variants.solver import Solver
 from muzero.search.variants.widening import ProgressiveWidening
 from muzero_envs.errors import InputError
 
+UNSOUND_PLAN = (
+    "The planner gave an illegal action, a policy that is not a distribution, or a value that is "
+    "not finite"
+)
+_RULES = ("puct", "gumbel", "textbook_puct", "ucb1")
 _BY_VISITS = ("final_move", "rave", "widening", "solver", "trees", "leaves")
 _ROLLOUTS = ("rollout_weight", "rollout_policy", "rollouts")
 
@@ -47,10 +52,19 @@ def tree_search(config: Config, rule: str | Rule = "puct") -> "TreeSearch":
     """Our tree search as a planner, with the `search.*` settings of `config`.
 
     Args:
-        config: its `search.rule`, unless that is `auto`, replaces `rule`.
+        config: its `search.rule`, unless that is `auto`, replaces a named `rule`.
         rule: "puct", "gumbel", "textbook_puct", "ucb1", or a `Rule` of your own, which gets PUCT's
             root noise and temperature.
     """
+    if rule not in _RULES and (isinstance(rule, type) or not hasattr(rule, "below_root")):
+        raise InputError(f"rule must be one of {_RULES}, or an instance of your own, not {rule!r}.")
+    if not isinstance(rule, str) and (config.search.rule, config.search.backend) != (
+        "auto",
+        "native",
+    ):
+        raise InputError(
+            f"{config.algorithm} has its own rule. Unset search.rule and search.backend."
+        )
     rule = rule if config.search.rule == "auto" else config.search.rule
     settings = config.search.model_dump() | {"rule": rule if isinstance(rule, str) else "puct"}
     return TreeSearch(SearchConfig(**settings), None if isinstance(rule, str) else rule)
@@ -164,16 +178,25 @@ class TreeSearch:
         return kind() if search.c is None else kind(search.c)
 
 
-def checked_plan(plan: Any, edges: tuple[int, ...]) -> Plan:
-    """A planner's result for roots `[B, A]`, in the types that replay holds, with a probability."""
+def checked_plan(plan: Any, legal: Array) -> Plan:
+    """A user's planner's result, in the types that replay holds.
+
+    Where it breaks its contract the probability is NaN, which the host reports as `UNSOUND_PLAN`.
+    """
     if not isinstance(plan, Plan):
         raise InputError(f"A planner must return a muzero.Plan, not {type(plan).__name__}.")
-    shapes = {"action": edges[:1], "policy": edges, "value": edges[:1]}
+    shapes = {"action": legal.shape[:1], "policy": legal.shape, "value": legal.shape[:1]}
     for name, shape in shapes.items():
         if (given := jnp.shape(getattr(plan, name))) != shape:
             raise InputError(f"The planner's {name} must have the shape {shape}, not {given}.")
-    action = plan.action.astype(jnp.int32)
+    if not jnp.issubdtype(plan.action.dtype, jnp.integer):
+        raise InputError(f"The planner's action must be an integer, not {plan.action.dtype}.")
+    is_legal = (legal & (jnp.arange(legal.shape[1]) == plan.action[:, None])).any(-1)
+    is_sound = is_legal & jnp.isfinite(plan.value) & (plan.policy >= 0).all(-1)
+    is_sound &= abs(plan.policy.sum(-1) - 1) < 0.02
+    action = jnp.where(is_legal, plan.action, legal.argmax(-1)).astype(jnp.int32)
     probability = _at(plan.policy, action) if plan.probability is None else plan.probability
+    probability = jnp.where(is_sound | ~legal.any(-1), probability, jnp.nan)
     policy, value, probability = jax.tree.map(jnp.float32, (plan.policy, plan.value, probability))
     return Plan(action, policy, value, plan.tree, probability)
 

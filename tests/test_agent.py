@@ -148,7 +148,7 @@ def test_encoding_actions_undoes_decoding_them(space):
 @pytest.mark.parametrize(
     ("observations", "legal", "message"),
     [
-        (OBSERVATIONS[0], None, "Expected an observation of shape"),
+        (OBSERVATIONS[0], None, "a first axis"),
         (OBSERVATIONS[:0], None, "one or more rows"),
         (OBSERVATIONS * np.nan, None, "NaN"),
         (OBSERVATIONS, np.ones((5, 2)), "each of the 6"),

@@ -55,7 +55,10 @@ def _compiled_plan(actor: Actor, outputs: Outputs, devices: Devices) -> Callable
         key = jax.random.wrap_key_data(words, impl="threefry2x32")
         result = algorithm.plan(weights, key, turn, stage[0], stage[1])
         if outputs == "action":
-            return Plan._make((result.action, None, None, None, None))
+            is_ours = isinstance(algorithm.planner, TreeSearch)  # It needs no check.
+            return Plan._make(
+                (result.action, None, None, None, None if is_ours else result.probability)
+            )
         if outputs == "targets" or result.tree is None:
             return result._replace(tree=None)
         actions = algorithm.model.edge_actions(result.tree.embeddings)

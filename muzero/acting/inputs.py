@@ -82,13 +82,14 @@ def _batch_size(space: Space, observations: Any) -> int:
     try:
         while space.kind == "group":
             space, observations = space.parts[0], observations[space.keys[0]]
-        if size := len(observations):
+        is_one = space.shape and getattr(observations, "shape", None) == space.shape
+        if not is_one and (size := len(observations)):
             return size
     except (LookupError, TypeError):
         pass
     raise InputError(
         "Expected a batch of observations, as a Gymnasium vector environment gives them: each "
-        "array has one or more rows."
+        "array has a first axis of one or more rows."
     )
 
 

@@ -2,23 +2,24 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
 
+from muzero.config.schema import LossConfig
 from muzero.learning.learner import Weights
 from muzero.learning.losses import LossTerm, Metric
 from muzero.learning.value_targets import ValueTarget
 from muzero.models.base import Model, replace_within
 from muzero.models.learned import LearnedModel
 from muzero.networks.own import OwnNetworks
-from muzero.planning import Context, Planner, checked_plan
+from muzero.planning import Context, Planner, TreeSearch, checked_plan
 from muzero.search.planners import Plan, sample_by_temperature
 from muzero_envs.base import Turn
-from muzero_envs.errors import InputError
+from muzero_envs.errors import InputError, nearest
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,11 @@ class Algorithm:
 
     def with_losses(self, **terms: tuple[float, Callable[..., Array]] | None) -> Self:
         """Sets terms as `name=(weight, function)`. None, or a weight of 0, drops a term."""
-        merged = {term.name: term[1:] for term in self.losses} | terms
+        merged: dict[str, Any] = {term.name: term[1:] for term in self.losses}
+        known = [*merged, *LossConfig.model_fields]
+        if unknown := [name for name, term in terms.items() if term is None and name not in known]:
+            raise InputError(f"There is no loss term '{unknown[0]}'. {nearest(unknown[0], known)}")
+        merged |= terms
         kept = (
             LossTerm(name, *term)
             for name, term in merged.items()
@@ -91,7 +96,9 @@ class Algorithm:
         context = Context(
             self.model, weights.params, legal, exploration, progress, weights.return_scale
         )
-        plan = checked_plan(self.planner(key, root, context), legal.shape)
+        plan = self.planner(key, root, context)
+        if not isinstance(self.planner, TreeSearch):
+            plan = checked_plan(plan, legal)
         if self.play_temperature:
             key = jax.random.fold_in(key, 7)
             drawn = sample_by_temperature(key, plan.policy, self.play_temperature)

@@ -39,6 +39,8 @@ def build_algorithm(
     algorithm = build(config, spec, simulator)
     if not isinstance(algorithm, Algorithm):
         raise InputError(f"{name}'s builder must return a muzero.Algorithm, not {algorithm!r:.80}.")
+    if not all(hasattr(algorithm.optimizer, method) for method in ("init", "update")):
+        raise InputError(f"{name}'s optimizer must be an optax optimiser, as optax.adam(1e-3) is.")
     for terms in (algorithm.losses, loss_terms):
         if isinstance(terms, LossTerm) or not all(isinstance(term, LossTerm) for term in terms):
             raise InputError(

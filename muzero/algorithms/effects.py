@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from muzero.algorithms.base import Algorithm
 from muzero.config import Config
 from muzero.config.files import flatten
-from muzero.config.schema import AtariConfig
+from muzero.config.schema import AtariConfig, OptimizerConfig, SearchConfig
+from muzero.learning.optimizers import ConfiguredOptimizer
 from muzero.learning.value_targets import NStep
 from muzero.models.base import Model
 from muzero.models.learned import LearnedModel
@@ -14,12 +15,12 @@ from muzero.networks.torsos import Representation
 from muzero.planning import TreeSearch
 from muzero_envs.catalogue import is_atari_id
 
+_OWN = "the algorithm has its own {}. Ignore this if that reads the key"
 Unused = Iterator[tuple[str, str, str]]
 """A section of the config, the names of unused keys in it, and the reason."""
 
 
 def warn_of_unused_settings(config: Config, algorithm: Algorithm) -> None:
-    """Only the built-in parts are judged, as a user's own part may read any key."""
     if not (typed := config.origin.typed if config.origin else None):
         return
     values = flatten(config.model_dump())
@@ -27,10 +28,14 @@ def warn_of_unused_settings(config: Config, algorithm: Algorithm) -> None:
     unused = [*_in_training(config, algorithm), *_in_model(config.algorithm, algorithm.model)]
     if isinstance(algorithm.planner, TreeSearch):
         unused += _in_search(algorithm.planner, algorithm.model)
+    else:
+        keys = SearchConfig.model_fields.keys() - {"simulations", "play_temperature"}
+        reason = _OWN.format("planner") if algorithm.planner else "search.simulations is 0"
+        unused.append(("search", " ".join(keys), reason))
     for section, names, reason in unused:
         for key in typed & {f"{section}.{name}" for name in names.split()}:
             # In the other sections, 0 and false switch off what is off already.
-            if values[key] or section in ("search", "atari", "replay"):
+            if values[key] or section in ("search", "atari", "replay", "optimizer"):
                 reasons.setdefault(key, reason)
     for key, reason in sorted(reasons.items()):
         shown = f"{key}={values[key]}" if key in values else key
@@ -53,6 +58,8 @@ def _in_search(planner: TreeSearch, model: Model) -> Unused:
         yield "search", "dirichlet_fraction dirichlet_alpha", reason
     if not search.dirichlet_fraction:
         yield "search", "dirichlet_alpha", "search.dirichlet_fraction is 0"
+    if search.temperature_schedule and search.temperature_schedule[0][0] == 0:
+        yield "search", "temperature", "search.temperature_schedule starts at 0"
     if not search.widening:
         yield "search", "widening_exponent", "search.widening is 0"
     if not search.solver or model.spec.num_players == 1:
@@ -103,6 +110,12 @@ def _in_training(config: Config, algorithm: Algorithm) -> Unused:
         yield "targets", "update_rate", "targets.bootstrap is search"
     if isinstance(algorithm.value_target, NStep) and targets.n == 1:
         yield "targets", "td_lambda off_policy_correction", "targets.n is 1"
+    if not isinstance(algorithm.value_target, NStep):
+        yield "targets", "td_lambda bootstrap off_policy_correction", _OWN.format("value target")
+    if not isinstance(algorithm.optimizer, ConfiguredOptimizer):
+        yield "optimizer", " ".join(OptimizerConfig.model_fields), _OWN.format("optimiser")
+    if config.optimizer.final_rate_fraction == 1:
+        yield "optimizer", "schedule", "optimizer.final_rate_fraction is 1"
     if not config.replay.priority_exponent:
         yield "replay", "importance_exponent", "replay is uniform"
     if space.dtype != "uint8" or len(space.encoded_shape) != 3:

@@ -25,6 +25,7 @@ def run(arguments: argparse.Namespace) -> None:
         from muzero.config.schema import Config
 
         print(to_yaml(Config()), end="")
+        print("# 'muzero list algorithms' has the keys of your own algorithms.")
         return
     print("Presets")
     for name, path in muzero_configs.presets().items():

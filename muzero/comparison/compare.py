@@ -16,7 +16,7 @@ from muzero.algorithms.building import build_algorithm
 from muzero.comparison.report import write_report
 from muzero.comparison.seeds import check_seed_count
 from muzero.config.loading import Overrides, Target, make_config
-from muzero.config.schema import Config, Origin
+from muzero.config.schema import Config
 from muzero.environments import look_at, playing_envs
 from muzero.evaluation.arena import make_tables, play_match
 from muzero.evaluation.episodes import episode_returns
@@ -152,7 +152,7 @@ def _checked_config(
         # Symmetries are knowledge of the rules, so an algorithm that claims none goes without.
         plain = make_config(config, {"replay.symmetries": False})
         rules = look_at(plain, env or str(config.env))
-        if not build_algorithm(plain.with_origin(Origin()), *rules).model.knows_rules:
+        if not build_algorithm(plain.as_reported(), *rules).model.knows_rules:
             config = plain
     with prepare(config, (), env, config.seed + seeds - 1, **parts) as (trainer, _):
         return make_config(trainer.config, {"seed": config.seed})

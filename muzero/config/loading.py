@@ -1,5 +1,6 @@
 """Builds a `Config` in layers: the environment's defaults, the algorithm's, a file, overrides."""
 
+import functools
 import math
 import os
 from collections.abc import Mapping, Sequence, Set
@@ -49,17 +50,20 @@ def make_config(target: Target, *overrides: Overrides) -> Config:
     if family_of(_env_of(settings | changes)) != family_of(_env_of(settings)):
         settings = _without_limits(settings, origin.inherited)
         family = family if changes["env"] else _without_limits(family, set(family))
-    chosen = _with_algorithm_defaults(settings, changes)
+    chosen = _with_algorithm_defaults(settings, changes, origin.written)
     merged = _without_other_sections(family | chosen | changes)
     unchanged = _same(chosen, settings)
     inherited = ((family.keys() - chosen) | (origin.inherited & unchanged)) - changes.keys()
     config = validate(merged)
-    if _returns_outgrow(
-        config, family | {key: chosen[key] for key in origin.inherited & unchanged}
-    ):
-        config = validate(_without_limits(merged, inherited - {"reward_clip"}))
-    typed = (origin.typed & unchanged) | changes.keys()
-    return config.with_origin(Origin(frozenset(typed), frozenset(inherited)))
+    preset = {key: chosen[key] for key in origin.inherited & unchanged}
+    if _returns_outgrow(config, family | preset if "network.max_return" in preset else family):
+        # Stated, and not left out, so that no family's limit returns if this config is read again.
+        dropped = merged.keys() - _without_limits(merged, inherited - {"reward_clip"})
+        config = validate(merged | {key: _plain_defaults()[key] for key in dropped})
+    typed, written = (
+        (keys & unchanged) | changes.keys() for keys in (origin.typed, origin.written)
+    )
+    return config.with_origin(Origin(frozenset(typed), frozenset(written), frozenset(inherited)))
 
 
 def for_spec(config: Config, spec: EnvSpec) -> Config:
@@ -78,8 +82,12 @@ def _read_target(target: Target) -> tuple[Settings, Origin]:
     if isinstance(target, Config):
         settings = flatten(target.model_dump(exclude_unset=True))
         return settings, target.origin or _written_by_the_user(settings)
-    if isinstance(target, Mapping) or is_file(target):
-        settings = flatten(target) if isinstance(target, Mapping) else read_file(locate(target))  # type: ignore[arg-type]
+    if isinstance(target, Mapping):
+        return flatten(target), _written_by_the_user(flatten(target))
+    if is_file(target):
+        settings = read_file(path := locate(target))
+        if (path.parent / "run.json").exists():  # A run's own config serves as a preset does.
+            return settings, Origin(inherited=frozenset(settings))
         return settings, _written_by_the_user(settings)
     name, presets = str(target), muzero_configs.presets()
     if name.lower() in presets:
@@ -101,22 +109,30 @@ def _read_target(target: Target) -> tuple[Settings, Origin]:
 
 def _written_by_the_user(settings: Settings) -> Origin:
     """A file may list every key, so only those that differ from the plain defaults count."""
-    plain = flatten(Config().model_dump())
-    return Origin(frozenset(key for key in settings if settings[key] != plain.get(key)))
+    plain = _plain_defaults()
+    typed = {key for key, value in settings.items() if (value or None) != (plain.get(key) or None)}
+    return Origin(frozenset(typed), frozenset(settings))
 
 
-def _with_algorithm_defaults(settings: Settings, changes: Settings) -> Settings:
+def _with_algorithm_defaults(settings: Settings, changes: Settings, written: Set[str]) -> Settings:
     """The target's settings, with the defaults of the algorithm that will run.
 
     Naming another algorithm than the target's takes the first one's defaults and search out of the
-    target, and puts the new one's defaults over it. Those that the two share stay as they were.
+    target, and puts the new one's defaults over it. Those that the two share stay as they were,
+    and so does any value of the user's that is neither algorithm's default.
     """
     names = algorithm_name(settings), algorithm_name(settings | changes)
     old, new = (registered()[name].defaults if name in registered() else {} for name in names)
+    replaced = (old | new).keys() - _same(old, new)
+    replaced -= written - _same(settings, _plain_defaults() | old)
     if "algorithm" in changes:
-        settings = {key: value for key, value in settings.items() if key != "search.rule"}
-    differ = (old | new).keys() - _same(old, new)
-    return new | {key: value for key, value in settings.items() if key not in differ}
+        replaced.add("search.rule")
+    return new | {key: value for key, value in settings.items() if key not in replaced}
+
+
+@functools.cache
+def _plain_defaults() -> Settings:
+    return flatten(Config().model_dump())
 
 
 def _without_other_sections(settings: Settings) -> Settings:

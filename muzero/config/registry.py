@@ -79,8 +79,8 @@ def registered() -> dict[str, Registration]:
 def find_registration(name: str) -> Registration:
     if name not in registered():
         raise InputError(
-            f"Unknown algorithm '{name}'. {nearest(name, _registrations)} If it is your own, "
-            "import the module that registers it first: on the command line, add --import MODULE."
+            f"Unknown algorithm '{name}'. If it is your own, import the module that registers it: "
+            f"on the command line, add --import MODULE. {nearest(name, _registrations)}"
         )
     return _registrations[name]
 
@@ -104,5 +104,9 @@ def _check_settings(name: str, registration: Registration) -> None:
         raise InputError("settings must be a dataclass or a pydantic model: the class itself.")
     if name in Config.model_fields or hasattr(Config, name):
         raise InputError(f"A config already has '{name}', so your settings need another name.")
+    if not registration.setting_names:
+        raise InputError(
+            f"{kind.__name__} has no fields. Give each a type, as in 'c: float = 1.0'."
+        )
     if mixed := [field for field in registration.setting_names if field != field.lower()]:
         raise InputError(f"Keys are read in any letter case, so name '{mixed[0]}' in lower case.")

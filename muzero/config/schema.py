@@ -1,6 +1,6 @@
 """Every setting, with its default and its limits. docs/configuration.md explains each one."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, PrivateAttr, field_validator, model_validator
@@ -167,7 +167,9 @@ class Origin:
     """Who set a config's keys. Configs with the same values are equal, whatever their origins."""
 
     typed: frozenset[str] = field(default=frozenset(), compare=False)
-    """By the user, who is told if one has no effect."""
+    """By the user, who has yet to be told if one has no effect."""
+    written: frozenset[str] = field(default=frozenset(), compare=False)
+    """By the user, in any way. A file that lists a key at its default has not `typed` it."""
     inherited: frozenset[str] = field(default=frozenset(), compare=False)
     """By a preset, or by the defaults for an environment's id."""
     is_known: bool = field(default=True, compare=False)
@@ -208,6 +210,10 @@ class Config(EnvSettings):
         copy = self.model_copy()
         copy._origin = origin
         return copy
+
+    def as_reported(self) -> Self:
+        """The same config, whose settings with no effect are not reported again."""
+        return self.with_origin(replace(self.origin or Origin(), typed=frozenset()))
 
     @model_validator(mode="after")
     def _has_no_unknown_key(self) -> Self:

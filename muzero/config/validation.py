@@ -1,5 +1,6 @@
 """From dotted keys to a checked `Config`, with a message that names each bad key or value."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -25,17 +26,20 @@ def validate(settings: Settings) -> Config:
         keys += [key for key in settings if key.startswith(f"{name}.")]
     else:
         keys += [f"{name}.{field}" for field in registration.setting_names]
+    mappings = tuple(f"{key}." for key in keys if key.startswith(f"{name}."))
     nested: dict[str, Any] = {}
     for key, value in settings.items():
-        if key not in keys:
+        if key not in keys and not key.startswith(mappings):
             raise InputError(f"Unknown key '{key}'. {_nearest_key(key, keys)}")
-        section, _, field = key.rpartition(".")
-        (nested.setdefault(section, {}) if section else nested)[field] = value
+        *sections, field = key.split(".")
+        functools.reduce(lambda inner, part: inner.setdefault(part, {}), sections, nested)[
+            field
+        ] = value
 
     values = {} if name in Config.model_fields else nested.pop(name, {})
     config = _checked(Config, nested)
     if registration is not None and registration.settings is not None:
-        return config.model_copy(update={name: _checked(registration.settings, values, name)})
+        return config.model_copy(update={name: _own_settings(registration.settings, values, name)})
     return config.model_copy(update={name: values}) if values else config
 
 
@@ -50,6 +54,22 @@ def setting_keys(section: type[Section] = Config, prefix: str = "") -> Iterator[
             yield from setting_keys(type(field.default), f"{prefix}{name}.")
         else:
             yield prefix + name
+
+
+def _own_settings(kind: type, values: dict[str, Any], name: str) -> Any:
+    """Checks an algorithm's own keys as strictly as ours, and that a run can store them."""
+    settings = _checked(kind, values, name)
+    for field, given in values.items():
+        value = getattr(settings, field)
+        if (isinstance(given, bool) and not isinstance(value, bool)) or value != value:
+            raise InputError(f"Invalid {name}.{field}={given!r}: expected a number.")
+    try:
+        pydantic.TypeAdapter(kind).dump_json(settings)
+    except ValueError as error:
+        raise InputError(
+            f"{name}'s settings must be plain data, which a file can hold: {error}"
+        ) from None
+    return settings
 
 
 def _checked(kind: type, values: dict[str, Any], *section: str) -> Any:

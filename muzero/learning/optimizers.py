@@ -9,6 +9,10 @@ from jax import Array
 from muzero.config.schema import OptimizerConfig
 
 
+class ConfiguredOptimizer(optax.GradientTransformationExtraArgs):
+    """An optimiser that follows the `optimizer.*` settings."""
+
+
 def make_optimizer(settings: OptimizerConfig) -> optax.GradientTransformation:
     """Clipping by the global norm, then AdamW or SGD, at a rate that falls over the run."""
     rate, decay, final = settings.learning_rate, settings.weight_decay, settings.final_rate_fraction
@@ -27,7 +31,7 @@ def make_optimizer(settings: OptimizerConfig) -> optax.GradientTransformation:
     else:
         steps += [scale_by_progress(lambda progress: final**progress)]
     # On one long vector this is a few kernels, where it would be several for each layer.
-    return optax.flatten(optax.chain(*steps))
+    return ConfiguredOptimizer(*optax.flatten(optax.chain(*steps)))
 
 
 def scale_by_progress(schedule: Callable[[Array], Any]) -> optax.GradientTransformationExtraArgs:

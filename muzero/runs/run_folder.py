@@ -64,7 +64,10 @@ def read_settings(path: Path) -> tuple[Config, EnvSpec]:
             f"{file} is cut short: it lacks {missing}. Defaults would make it another run, so "
             "restore the file from a copy."
         )
-    return stored_config(settings, manifest.env), manifest.env
+    try:
+        return stored_config(settings, manifest.env), manifest.env
+    except InputError as error:
+        raise InputError(f"{file} does not fit today's settings. {error}") from None
 
 
 def _missing_end(text: bytes, settings: Settings, version: int) -> str | None:
@@ -120,7 +123,7 @@ def read_summary(path: Path) -> dict[str, Any] | None:
     """A finished run's summary, or None if it is missing or damaged."""
     try:
         return dict(json.loads((path / SUMMARY).read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError):
+    except (FileNotFoundError, NotADirectoryError, ValueError, TypeError):
         return None
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from muzero.planning import UNSOUND_PLAN
 from muzero.runs.checkpoints import RunningMetricsState
 from muzero.training.recording import Report
 from muzero_envs.errors import TrainingError
@@ -38,7 +39,8 @@ class RunningMetrics:
         found = [(np.flatnonzero(where), what) for what, where in report.faults.items()]
         if faults := [(int(where[0]), what) for where, what in found if where.size]:
             offset, what = min(faults)
-            raise TrainingError(f"The environment gave {what} at step {first_step + offset + 1:,}.")
+            cause = what if what == UNSOUND_PLAN else f"The environment gave {what}"
+            raise TrainingError(f"{cause} at step {first_step + offset + 1:,}.")
         for reward, ended, happened in zip(
             report.reward, report.ended, report.happened, strict=True
         ):

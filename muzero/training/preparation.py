@@ -1,6 +1,7 @@
 """From a user's arguments to a trainer, with every setting checked and nothing compiled."""
 
 import contextlib
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -54,6 +55,13 @@ def prepare(
         config.model_copy(update={"num_envs": config.num_envs // processes}), source, stored
     )
     with contextlib.closing(envs) if isinstance(envs, HostEnv) else contextlib.nullcontext():
+        is_typed = config.origin is not None and "num_envs" in config.origin.typed
+        if is_typed and envs.num_envs * processes != config.num_envs:
+            warnings.warn(
+                f"num_envs={config.num_envs} has no effect: the environment comes as "
+                f"{envs.num_envs} in each process.",
+                stacklevel=2,
+            )
         config = config.model_copy(update={"num_envs": envs.num_envs * processes})
         config = for_spec(config, envs.spec)
         if origin is not None:
@@ -61,5 +69,7 @@ def prepare(
         trainer = Trainer(config, with_openings(envs, config.opening_moves), networks, loss_terms)
         if origin is not None:
             weights = read_weights(origin, "latest")
-            trainer.warm_start = warm_start(str(init), weights, trainer.algorithm.learned)
+            trainer.warm_start = warm_start(
+                str(init), weights, read_settings(origin)[0], trainer.algorithm.learned
+            )
         yield trainer, source

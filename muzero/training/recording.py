@@ -1,5 +1,6 @@
 """Turns what happened in the environments into rows of replay, and a report for the host."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from muzero.config.schema import Config, ReplayConfig
 from muzero.learning.learner import Weights
 from muzero.learning.replay import Replay, Row
 from muzero.models.learned import on_all_steps
+from muzero.planning import UNSOUND_PLAN, TreeSearch
 from muzero.search.planners import Plan
 from muzero_envs.base import EnvSpec, Outcome, Turn, faults_of
 
@@ -83,6 +85,11 @@ class Recorder:
         if self.algorithm.learned.assumes_alternation:
             stays = (outcome.player == turn.player) & ~outcome.terminated & outcome.happened
             faults["a second move in a row, which loss.turn=0 rules out,"] = stays
+        if not isinstance(self.algorithm.planner, TreeSearch):
+            is_sound = ~functools.reduce(
+                jnp.logical_or, faults.values()
+            )  # Or it is no planner's fault.
+            faults[UNSOUND_PLAN] = jnp.isnan(plan.probability) & is_sound
         reward = jnp.where(turn.player == 0, outcome.reward, -outcome.reward)
         return replay, Report(reward, outcome.game_over, outcome.happened, faults)
 

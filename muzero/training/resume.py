@@ -90,7 +90,7 @@ def resume_all(
     stored = {path: _stored_config(path, networks) for path in paths}
     # A finished seed has not stored the settings that an earlier resume changed.
     first = stored[min(paths, key=lambda path: (path / SUMMARY).exists())]
-    config = make_config(first, overrides)
+    config = make_config(first, {"search.rule": first.search.rule}, overrides)
     _check_changes(first, config)
     named = make_config(first.model_copy(update={"env": None}), overrides).env
     source = env or named or env_source(first, None)
@@ -121,7 +121,10 @@ def _check_changes(stored: Config, config: Config) -> None:
     for key, value in before.items():
         if value != after.get(key) and key in _STORED_SHAPES:
             raise InputError(f"{_STORED_SHAPES[key]}, so {key} cannot change.")
-        if value != after.get(key) and not {key, key.partition(".")[0]} & set(CHANGEABLE):
+        if value != after.get(key) and not {key, key.partition(".")[0]} & {
+            *CHANGEABLE,
+            stored.algorithm,
+        }:
             raise InputError(
                 f"The run has {key}={value}, which cannot become {after.get(key)}. A resumed run "
                 f"can change only {', '.join(CHANGEABLE)}."

@@ -13,7 +13,6 @@ from muzero.algorithms.base import Algorithm
 from muzero.algorithms.building import build_algorithm
 from muzero.compilation import compile_ahead
 from muzero.config import Config
-from muzero.config.schema import Origin
 from muzero.devices import SHARED, SPLIT, Devices
 from muzero.learning.learner import Learner, LearnerState
 from muzero.learning.losses import LossTerm
@@ -69,7 +68,7 @@ class Trainer:
         )
         algorithm = build_algorithm(config, envs.spec, envs.simulator, networks, loss_terms)
         _check_can_learn(config, algorithm)
-        self.algorithm, self.config = algorithm, config.with_origin(Origin())
+        self.algorithm, self.config = algorithm, config.as_reported()
         self.devices = devices = Devices.available(config.num_envs, config.replay.batch_size)
         self.learner = Learner(algorithm, config, self._symmetries(), devices)
 

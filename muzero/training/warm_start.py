@@ -9,6 +9,7 @@ from flax import traverse_util
 
 from muzero.config import Config
 from muzero.config.files import flatten
+from muzero.config.registry import defaults_of
 from muzero.config.schema import Origin
 from muzero.config.validation import validate
 from muzero.learning.learner import Weights
@@ -18,7 +19,7 @@ from muzero.runs.archives import Arrays
 from muzero_envs.base import EnvSpec
 from muzero_envs.errors import InputError
 
-_SIZES = ("width", "blocks", "head_blocks", "latent_norm", "projection", "codes", "lstm_width")
+_SIZES = ("width", "blocks", "head_blocks", "latent_norm", "codes", "lstm_width")
 _FOR_OBSERVATIONS = (
     "torso",
     "channels",
@@ -29,7 +30,7 @@ _FOR_OBSERVATIONS = (
     "standardize_observations",
     "remove_background",
 )
-_FOR_REWARDS = ("bins", "max_return")
+_BINS = ("bins", "max_return", "value_mean")
 
 
 def with_architecture_of(
@@ -38,17 +39,26 @@ def with_architecture_of(
     """Takes the source's `network.*` keys, where the user typed none, so that its weights fit."""
     ours, theirs = spec.observations, source_spec.observations
     sees_alike = (ours.dtype, len(ours.encoded_shape)) == (theirs.dtype, len(theirs.encoded_shape))
-    is_same_task = config.env is not None and (config.env, spec) == (source.env, source_spec)
+    task, source_task = ((c.env, c.discount, c.reward_clip) for c in (config, source))
+    is_same_task = config.env is not None and (task, spec) == (source_task, source_spec)
+    names = list(_SIZES)
+    if sees_alike:
+        names += _FOR_OBSERVATIONS
     # Fixed bins suit one task's rewards, while bins that follow the rewards suit any.
-    pays_alike = is_same_task or not (source.network.max_return or config.network.max_return)
-    names = [
-        *_SIZES,
-        *(_FOR_OBSERVATIONS if sees_alike else ()),
-        *(_FOR_REWARDS if pays_alike else ()),
-    ]
+    if is_same_task or not (source.network.max_return or config.network.max_return):
+        names += _BINS
+    if config.network.projection and source.network.projection:
+        names.append("projection")
     origin = config.origin or Origin()
     taken = {f"network.{name}": getattr(source.network, name) for name in names}
-    taken = {key: value for key, value in taken.items() if key not in origin.typed}
+    chosen = origin.written | defaults_of(config.algorithm).keys()
+    taken = {key: value for key, value in taken.items() if key not in chosen}
+    if taken.get("network.value_mean", config.network.value_mean) != config.network.value_mean:
+        warnings.warn(
+            f"The run takes network.value_mean={source.network.value_mean} with its first weights. "
+            "Set that key to start the value and reward heads anew instead.",
+            stacklevel=2,
+        )
     return validate(flatten(config.model_dump()) | taken).with_origin(origin)
 
 
@@ -57,7 +67,7 @@ class WarmStart(NamedTuple):
     arrays: Arrays  # Those of its parameters that fit, by path, and its `return_scale`.
 
 
-def warm_start(source: str, stored: Weights, model: LearnedModel) -> WarmStart:
+def warm_start(source: str, stored: Weights, trained_as: Config, model: LearnedModel) -> WarmStart:
     """Picks out the `stored` layers that fit `model`, and warns of those that do not.
 
     A layer is taken whole or not at all, so that no bias outlives the weights that it belongs to.
@@ -66,6 +76,8 @@ def warm_start(source: str, stored: Weights, model: LearnedModel) -> WarmStart:
     found = traverse_util.flatten_dict(jax.device_get(stored.params), sep="/")
     layers = {path: _layer_of(path) for path in wanted}
     new = {layers[p] for p in wanted if p not in found or found[p].shape != wanted[p].shape}
+    if any(getattr(trained_as.network, name) != getattr(model.settings, name) for name in _BINS):
+        new |= {layers[p] for p in wanted if wanted[p].shape[-1:] == (model.settings.bins,)}
     arrays = {p: found[p].astype(wanted[p].dtype) for p in wanted if layers[p] not in new}
     if not any(path.startswith(("params/representation", "params/dynamics")) for path in arrays):
         raise InputError(
@@ -92,7 +104,10 @@ def started_from(weights: Weights, arrays: Arrays) -> Weights:
         {p: arrays.get(p, new) for p, new in flat.items()}, sep="/"
     )
     # Copies, as a CPU's arrays may share NumPy's memory, and training updates them in place.
-    return jax.tree.map(np.array, Weights._make((params, params, arrays["return_scale"])))
+    weights = jax.tree.map(np.array, Weights._make((params, params, arrays["return_scale"])))
+    if REWARD_UNIT in (statistics := weights.target_params.get(STATISTICS, {})):
+        statistics[REWARD_UNIT] = abs(statistics[REWARD_UNIT])  # It is averaged, and never fitted.
+    return weights
 
 
 def _layer_of(path: str) -> str:

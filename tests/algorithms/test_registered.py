@@ -60,7 +60,7 @@ def test_it_trains_resumes_evaluates_plays_and_is_plotted(muzero_main, tmp_path,
     muzero_main("train", "tic_tac_toe", *settings, "--out", "run", "--import", "own_idea")
     agent = muzero.load("run")
     assert (agent.config.own_idea.c, agent.config.own_idea.sizes) == (1.5, (4, 6))
-    assert agent.config.loss.turn == 3 and agent.with_search("own_idea.c=2").config.own_idea.c == 2
+    assert agent.config.loss.turn == 3 and agent.with_search(c=2).config.own_idea.c == 2
     assert agent.initial_inference(np.zeros((1, 3, 3, 2))).latent.shape == (1, 6)
 
     forget()
@@ -71,7 +71,6 @@ def test_it_trains_resumes_evaluates_plays_and_is_plotted(muzero_main, tmp_path,
 
     muzero_main("resume", "run", "env_steps=440", "--import", "own_idea.py")
     assert json.loads((tmp_path / "run/metrics.jsonl").read_text().splitlines()[-1])["c"] == 1.5
-    assert "cannot become" in muzero_main("resume", "run", "own_idea.c=2", status=2).err
     assert "mean_return" in muzero_main("eval", "run", "--episodes", 4, "--json").out
     assert "random" in muzero_main("arena", "run", "random", "--games", 4).out
     assert "own_idea.sizes" in muzero_main("list", "algorithms").out
@@ -105,12 +104,15 @@ def test_an_import_that_cannot_be_made_is_explained(
 @dataclasses.dataclass
 class Settings:
     c: float = 1.0
+    weights: dict[str, float] = dataclasses.field(default_factory=lambda: {"a": 1.0})
 
 
 @pytest.mark.parametrize(
     ("setting", "message"),
     [
         ("mine.c=much", "mine.c='much': expected a valid number"),
+        ("mine.c=true", "expected a number"),
+        ("mine.c=nan", "expected a number"),
         ("mine.d=1", "nearest is 'mine.c'"),
     ],
 )
@@ -171,6 +173,8 @@ def greedy(root):
         ({"planner": lambda key, root, _: root}, "must return a muzero.Plan"),
         ({"planner": lambda key, root, _: greedy(root)._replace(value=0.0)}, "planner's value"),
         ({"value_target": lambda window: window.rewards[:, 0]}, "each window and step"),
+        ({"planner": lambda key, root, _: greedy(root)._replace(action=root.value)}, "an integer"),
+        ({"optimizer": optax.adam}, "must be an optax optimiser"),
         ({"metrics": {"eval_return": print}}, "named 'eval_return'"),
     ],
 )
@@ -201,3 +205,61 @@ def test_the_temperature_follows_its_schedule():
     assert [search.planner(context).temperature for context in contexts] == [1, 0.5, 0.5, 0.25]
     with pytest.raises(muzero.InputError, match="rising fraction"):
         muzero.make_config({}, "search.temperature_schedule=[[0.7, 1], [0.2, 1]]")
+
+
+def test_a_mapping_among_its_settings_survives_being_read_again():
+    muzero.register("mine", muzero.algorithms.muzero, settings=Settings)
+    config = muzero.make_config({}, ["algorithm=mine", "mine.weights.b=2"])
+    assert muzero.make_config(config).mine.weights == {"b": 2}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"action": jnp.array([0, 0, 0, 2])},
+        {"policy": jnp.ones((4, 2))},
+        {"value": jnp.full(4, jnp.nan)},
+    ],
+)
+def test_an_unsound_plan_stops_play(change, cartpole_run):
+    agent = cartpole_run.agent
+    algorithm = dataclasses.replace(
+        agent.algorithm, planner=lambda key, root, _: greedy(root)._replace(**change)
+    )
+    with pytest.raises(muzero.InputError, match="The planner gave"):
+        muzero.Agent(agent.config, agent.spec, agent.weights, algorithm=algorithm).act_batch(
+            np.zeros((4, 4))
+        )
+
+
+def test_an_illegal_action_stops_training_and_keys_of_replaced_parts_are_reported(tmp_path):
+    def build(*given):
+        def plan(key, root, context):
+            return greedy(root)._replace(action=jnp.ones(len(root.value), int))
+
+        return dataclasses.replace(
+            muzero.algorithms.muzero(*given), planner=plan, optimizer=optax.sgd(0.1)
+        )
+
+    muzero.register("mine", build)
+    settings = [
+        "algorithm=mine",
+        "optimizer.learning_rate=0.1",
+        "search.c_init=3",
+        "opening_moves=0",
+    ]
+    with (
+        pytest.warns(UserWarning, match="learning_rate=0.1 has no effect: .* own optimiser"),
+        pytest.warns(UserWarning, match="c_init=3.0 has no effect: .* own planner"),
+        pytest.raises(muzero.TrainingError, match="The planner gave an illegal action.* step 13"),
+    ):
+        muzero.train(TINY, settings, env=TakeAway, out=tmp_path, progress=False)
+
+
+def test_dropping_a_loss_term_that_is_not_there_is_refused(cartpole_run):
+    algorithm = cartpole_run.agent.algorithm
+    assert "consistency" not in [
+        term.name for term in algorithm.with_losses(consistency=None).losses
+    ]
+    with pytest.raises(muzero.InputError, match="nearest is 'consistency'"):
+        algorithm.with_losses(consistancy=None)

@@ -154,3 +154,33 @@ def test_limits_stay_within_a_family_and_where_the_user_set_them():
 def test_bins_follow_the_rewards_once_returns_can_outgrow_the_presets(change):
     assert make_config("atari_small", change).network.max_return is None
     assert make_config("atari_small", "discount=0.9").network.max_return == 50
+
+
+@pytest.mark.parametrize("command", ["atari100k discount=0.99", "backgammon env=minatar-breakout"])
+def test_a_dropped_limit_stays_dropped(command):
+    config = make_config(command.split()[0], command.split()[1:])
+    assert config.network.max_return is None and make_config(config) == config
+
+
+def test_a_presets_limit_gives_way_to_its_algorithms_own():
+    assert make_config("paper", "env=Acrobot-v1").network.bins == 601
+
+
+def test_the_users_own_values_outlast_naming_an_algorithm():
+    typed = make_config("cartpole", "replay.reanalyse=0.2")
+    assert make_config(typed, "algorithm=efficientzero").replay.reanalyse == 0.2
+    file = {"algorithm": "efficientzero", "loss.consistency": 7, "targets.value_prefix": True}
+    config = make_config(file, "algorithm=muzero")
+    assert (config.loss.consistency, config.targets.value_prefix) == (7, False)
+
+
+def test_a_runs_own_config_serves_as_a_preset(tic_tac_toe_run):
+    assert not warnings_of(tic_tac_toe_run.path / "config.yaml")
+    assert (
+        make_config(tic_tac_toe_run.path / "config.yaml", {"env": None}).network.max_return is None
+    )
+
+
+def test_noise_for_training_is_reported_when_it_is_set_for_play(cartpole_run):
+    with pytest.warns(UserWarning, match="gumbel_scale has no effect on play"):
+        cartpole_run.agent.with_search("gumbel_scale=3")

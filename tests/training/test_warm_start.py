@@ -7,7 +7,9 @@ import pytest
 from tiny import TINY, Cue
 
 import muzero
+from muzero.learning.learner import Weights
 from muzero.training.preparation import prepare
+from muzero.training.warm_start import started_from
 
 pytestmark = pytest.mark.filterwarnings("ignore:Nothing will be learned")
 NO_UPDATES = TINY | {"env_steps": 8}
@@ -46,7 +48,6 @@ def test_a_changed_task_takes_the_sizes_and_the_layers_that_fit(cartpole_run):
     )
 
 
-@pytest.mark.filterwarnings("error:These layers")
 @pytest.mark.parametrize(
     ("target", "source"),
     [
@@ -55,13 +56,14 @@ def test_a_changed_task_takes_the_sizes_and_the_layers_that_fit(cartpole_run):
         (Cue, Path(__file__).parent / "format_1"),
     ],
 )
-def test_packaged_and_old_agents_fit_whole(target, source):
+def test_packaged_and_old_agents_can_be_started_from(target, source):
     name, *overrides = target.split() if isinstance(target, str) else [target]
     with prepare(name, overrides, None, 0, init=source) as (trainer, _):
-        kernel = muzero.load(source).params["params"]["prediction"]["Dense_1"]["kernel"]
-        np.testing.assert_array_equal(
-            trainer.warm_start.arrays["params/prediction/Dense_1/kernel"], kernel
-        )
+        stored, arrays = muzero.load(source), trainer.warm_start.arrays
+        kernel = stored.params["params"]["prediction"]["Dense_0"]["kernel"]
+        np.testing.assert_array_equal(arrays["params/prediction/Dense_0/kernel"], kernel)
+        if isinstance(target, str):  # The same task keeps the bins that the heads were trained on.
+            assert trainer.config.network == stored.config.network
 
 
 def test_weights_of_which_nothing_fits_are_refused(cartpole_run, muzero_main, tmp_path):
@@ -70,3 +72,24 @@ def test_weights_of_which_nothing_fits_are_refused(cartpole_run, muzero_main, tm
         "No layer" in muzero_main("train", "cartpole", "network.width=12", *options, status=2).err
     )
     assert not list(tmp_path.iterdir())
+
+
+def test_the_users_and_the_algorithms_keys_win_and_heads_on_other_bins_start_anew(cartpole_run):
+    settings = {
+        "env": "CartPole-v1",
+        "algorithm": "efficientzero",
+        "network.value_mean": "transformed",
+    }
+    with (
+        pytest.warns(UserWarning, match="prediction/Dense_2"),
+        prepare(settings, (), None, 0, init=cartpole_run.path) as (trainer, _),
+    ):
+        assert (trainer.config.network.projection, trainer.config.network.bins) == (256, 21)
+        assert "params/prediction/Dense_1/kernel" in trainer.warm_start.arrays
+
+
+def test_the_target_network_gets_the_unit_of_reward_without_its_mark():
+    new = {"statistics": {"reward_unit": np.float32(0)}}
+    arrays = {"statistics/reward_unit": np.float32(-2), "return_scale": np.float32(1)}
+    weights = started_from(Weights(new, new, None), arrays)
+    assert [tree["statistics"]["reward_unit"] for tree in weights[:2]] == [-2, 2]
