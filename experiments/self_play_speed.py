@@ -40,7 +40,8 @@ def self_play(algorithm, backend, is_preset):
     carried = [state.collection, state.replay]
 
     def play():
-        *carried[:], report = trainer.driver.collect(*carried, weights, config.steps_per_iteration, 1.0)
+        steps = config.steps_per_iteration
+        *carried[:], report = trainer.driver.collect(*carried, weights, steps, 1.0)
         return report.reward
 
     play()
