@@ -1,6 +1,10 @@
+import gc
 import os
 import tempfile
 from importlib.metadata import version
+
+# Tracing makes many small objects, and each collection walks all that JAX has cached.
+gc.set_threshold(100_000)
 
 # Before JAX loads: a cache that is not the user's.
 _cache = tempfile.TemporaryDirectory(prefix="muzero-tests-")
