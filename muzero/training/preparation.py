@@ -65,11 +65,12 @@ def prepare(
         config = config.model_copy(update={"num_envs": envs.num_envs * processes})
         config = for_spec(config, envs.spec)
         if origin is not None:
-            config = with_architecture_of(config, envs.spec, *read_settings(origin))
+            origin_config, origin_spec = read_settings(origin)
+            config = with_architecture_of(config, envs.spec, origin_config, origin_spec)
         trainer = Trainer(config, with_openings(envs, config.opening_moves), networks, loss_terms)
         if origin is not None:
             weights = read_weights(origin, "latest")
             trainer.warm_start = warm_start(
-                str(init), weights, read_settings(origin)[0], trainer.algorithm.learned
+                str(init), weights, origin_config, trainer.algorithm.learned
             )
         yield trainer, source
