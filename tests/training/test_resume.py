@@ -133,8 +133,24 @@ def test_a_finished_run_is_left_as_it_is(cartpole_run, tmp_path):
     assert files == {file: file.read_bytes() for file in run.rglob("*") if file.is_file()}
 
 
-def test_a_stored_run_of_format_3_is_extended_with_longer_rings(tmp_path):
-    run = shutil.copytree(Path(__file__).parent / "format_3", tmp_path / "run")
+def sorted_numbers(tree):
+    return np.sort(np.concatenate([np.ravel(leaf) for leaf in jax.tree.leaves(tree)]))
+
+
+@pytest.mark.parametrize("name", ["format_3", "format_4"])
+def test_a_stored_run_is_extended_with_its_optimiser_and_longer_rings(name, tmp_path, monkeypatch):
+    run = shutil.copytree(Path(__file__).parent / name, tmp_path / "run")
+    stored, optimisers, iterate = (
+        read_archive(run / "checkpoints/4096/shared.npz"),
+        [],
+        Trainer.iterate,
+    )
+
+    def spy(trainer, state, schedule):
+        optimisers.append(sorted_numbers(state.learner.optimizer))
+        return iterate(trainer, state, schedule)
+
+    monkeypatch.setattr(Trainer, "iterate", spy)
     steps = muzero.load(run).config.env_steps + 64
     changes = {"env_steps": steps, "replay.capacity": 512}
     agent, stones = (
@@ -144,6 +160,8 @@ def test_a_stored_run_of_format_3_is_extended_with_longer_rings(tmp_path):
     assert [agent.act(stones[left]) + 1 for left in (2, 4, 5, 7)] == [2, 1, 2, 1]
     part = read_archive(stored_checkpoints(run)[-1] / "environments-0.npz")
     assert part["replay/rows/action"].shape == (4, 128) and (part["replay/size"] == 80).all()
+    kept = [array for key, array in stored.items() if key.startswith("learner/optimizer/")]
+    np.testing.assert_array_equal(optimisers[0], sorted_numbers(kept))
 
 
 TERM = muzero.LossTerm("own", 1.0, lambda unrolled, batch: batch.values)

@@ -67,7 +67,7 @@ def test_a_stored_run_of_format_1_opens_and_acts_as_it_did():
     assert [agent.act(cue) for cue in (5, 6, 7)] == [-1, 0, 1]
 
 
-@pytest.mark.parametrize("name", ["format_1_two_players", "format_2", "format_3"])
+@pytest.mark.parametrize("name", ["format_1_two_players", "format_2", "format_3", "format_4"])
 def test_a_stored_run_of_take_away_opens_and_acts_as_it_did(name):
     agent, stones = muzero.load(Path(__file__).parent / name), np.eye(8, dtype=bool)
     assert [agent.act(stones[left]) + 1 for left in (2, 4, 5, 7)] == [2, 1, 2, 1]

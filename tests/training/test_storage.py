@@ -96,7 +96,7 @@ def test_a_users_own_file_is_never_replaced_or_hidden(tmp_path, name):
     assert file.read_text() == '{"mine": 1}' and len(list(tmp_path.iterdir())) == 1
 
 
-@pytest.mark.parametrize("stored", [None, "format_1", "format_3"])
+@pytest.mark.parametrize("stored", [None, "format_1", "format_3", "format_4"])
 def test_a_config_that_is_cut_anywhere_is_named(cartpole_run, tmp_path, stored):
     source = FORMAT_3.with_name(stored) if stored else cartpole_run.path
     shutil.copy(source / "run.json", tmp_path)
