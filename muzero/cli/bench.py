@@ -45,7 +45,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--priors", choices=["flat", "peaked"], action="append", help="default: both"
     )
-    parser.add_argument("--form", choices=["auto", "scalar", "sweep", "lockstep"], default="auto")
+    parser.add_argument(
+        "--form", choices=["auto", "scalar", "sweep", "lockstep", "pallas"], default="auto"
+    )
     parser.add_argument(
         "--seconds", type=types.number, default=0.5, help="of timing for each row; 0 only compiles"
     )

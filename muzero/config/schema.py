@@ -33,7 +33,7 @@ class NetworkConfig(Section):
 class SearchConfig(Section):
     simulations: Int = Field(16, ge=0, le=1_000_000)
     backend: Annotated[Literal["native", "mctx"], AnyCase] = "native"
-    form: Annotated[Literal["auto", "scalar", "sweep", "lockstep"], AnyCase] = "auto"
+    form: Annotated[Literal["auto", "scalar", "sweep", "lockstep", "pallas"], AnyCase] = "auto"
     rule: Annotated[Literal["auto", "gumbel", "puct", "textbook_puct", "ucb1"], AnyCase] = "auto"
     min_q_range: Float = Field(0.1, ge=0)
     play_temperature: Float = Field(0.0, ge=0)

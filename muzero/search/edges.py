@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Protocol
 import jax.numpy as jnp
 from jax import Array, lax
 
+from muzero.search.engine.exponential import exp_of_negative
 from muzero.search.engine.varying import varying
 from muzero.search.tree import NEW, Node
 
@@ -48,16 +49,30 @@ def unvisited_edge(node: Node) -> Edge:
 class Reduction(NamedTuple):
     """A reduction combines the edges' terms, either two at a time or as a whole array."""
 
-    pairwise: Callable[[Array, Array], Array]
-    whole: Callable[[Array], Array]
+    pairwise: Callable[[Any, Any], Any]
+    whole: Callable[[Any], Any]
+
+
+def _add_odds(a: tuple[Array, Array], b: tuple[Array, Array]) -> tuple[Array, Array]:
+    (x, of_x), (y, of_y) = a, b
+    ratio = exp_of_negative(-abs(x - y))
+    return lax.max(x, y), lax.select(x > y, of_x + of_y * ratio, of_y + of_x * ratio)
+
+
+def _sum_odds(terms: tuple[Array, Array]) -> tuple[Array, Array]:
+    logits, weights = terms
+    top = logits.max()
+    return top, (weights * exp_of_negative(jnp.minimum(logits - top, 0.0))).sum()
 
 
 SUM = Reduction(lax.add, jnp.sum)
 MIN = Reduction(lax.min, jnp.min)
 MAX = Reduction(lax.max, jnp.max)
+SUM_OF_ODDS = Reduction(_add_odds, _sum_odds)
+"""Takes pairs (finite x, weight) to (m, Σ weight·exp(x - m)), where m is the largest x."""
 
 Score = Callable[[Edge], Array]
-Terms = Callable[[Edge], tuple[Array, ...]]
+Terms = Callable[[Edge], tuple[Any, ...]]
 
 
 class Edges(Protocol):
@@ -97,7 +112,7 @@ class LoopedEdges(NamedTuple):
 
     node: Node
     any_unvisited: Array
-    q_bounds: Array
+    q_bounds: Any  # Two scalars.
     edge_in_slot: Callable[[Array], Edge]
     note_at: Callable[[str, Array], Array]
 

@@ -19,7 +19,7 @@ from muzero.search.engine.varying import varying
 from muzero.search.qtransforms import CompletedQ, Number, QTransform
 from muzero.search.rules import Gumbel, Rule
 from muzero.search.summary import summarise
-from muzero.search.tree import Tree, at_most, init_tree, masked_logits
+from muzero.search.tree import Tree, at_most, init_tree, masked_logits, softmax_of_masked
 from muzero.search.variants.base import notes_of
 
 _TINY = float(jnp.finfo(jnp.float32).tiny)
@@ -138,7 +138,7 @@ class VisitPlanner:
         fraction = self.dirichlet_fraction
         if isinstance(fraction, int | float) and fraction == 0:
             return logits
-        prior = jax.nn.softmax(masked_logits(logits, legal))
+        prior = softmax_of_masked(masked_logits(logits, legal))
         prior = (1 - fraction) * prior + fraction * noise.dirichlet(
             key, self.dirichlet_alpha, legal
         )
@@ -156,9 +156,13 @@ class GumbelPlanner:
     round_at_a_time: bool = False
 
     def __call__(self, engine: Engine, key: Array, root: RootFnOutput, legal: Array) -> Plan:
-        search_key, gumbel_key = jax.random.split(key)
+        def draw(key: Array) -> Array:
+            return jax.random.gumbel(jax.random.split(key)[1], shape, dtype)
+
         value, embedding, logits = _unpack(root, legal)
-        gumbel = jax.random.gumbel(gumbel_key, legal.shape, root.prior_logits.dtype)
+        shape, dtype = legal.shape, root.prior_logits.dtype
+        # The keys are mctx's. Each is split off by itself, as most models do not use theirs.
+        gumbel, search_key = engine.form.draw(draw, jax.random.clone(key)), jax.random.split(key)[0]
         gumbel = lax.stop_gradient(self.gumbel_scale * gumbel).astype(jnp.float32)
         tree = init_tree(value, embedding, logits, legal, self.simulations, gumbel=gumbel)
         tree = engine.form.prepare(tree)
@@ -185,7 +189,7 @@ class GumbelPlanner:
             edges = engine.form.root_edges(tree)
             finalists = rule._replace(considered_visits=edges.edges.visits.max())
             improved = tree.root_logits + rule.qtransform(edges)(edges.edges)
-            policy = jax.nn.softmax(masked_logits(improved, legal))
+            policy = softmax_of_masked(masked_logits(improved, legal))
             action = edges.best_position(finalists.at_root(edges))
             return action, policy, improved_value(policy, edges)
 

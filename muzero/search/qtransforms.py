@@ -72,8 +72,8 @@ class CompletedQ(NamedTuple):
         gain = (self.maxvisit_init + most_visits) * self.value_scale
         if not self.rescale_values:
             return lambda edge: gain * jnp.where(edge.visited, edge.q, fill)
-        span = jnp.maximum(high - low, self.min_range)
-        return lambda edge: gain * ((jnp.where(edge.visited, edge.q, fill) - low) / span)
+        scale = gain / jnp.maximum(high - low, self.min_range)
+        return lambda edge: scale * (jnp.where(edge.visited, edge.q, fill) - low)
 
     def summarise(self, edges: Edges) -> tuple[Array, Array, Array, Array]:
         """Gathers the statistics of one node that complete and scale its Q.

@@ -5,9 +5,12 @@ from typing import NamedTuple, Protocol
 import jax.numpy as jnp
 from jax import Array
 
-from muzero.search.edges import MAX, SUM, AdjustedEdges, Edge, Edges, Score
+from muzero.search.edges import SUM_OF_ODDS, AdjustedEdges, Edge, Edges, Score
+from muzero.search.engine.exponential import exp_of_negative
 from muzero.search.qtransforms import Number, QTransform
 from muzero.search.tree import LOWEST_PRIORITY
+
+_LOWEST = float(jnp.finfo(jnp.float32).min)
 
 
 class Rule(Protocol):
@@ -82,6 +85,11 @@ class Gumbel(NamedTuple):
     considered_visits: Number = 0.0
     """Only root actions with exactly this many visits compete."""
 
+    @property
+    def widens_root(self) -> Array | bool:
+        """Whether the root is sure to gain a child, as it is throughout the first round."""
+        return self.considered_visits == 0
+
     def ranking(self, edges: Edges) -> Score:
         """Returns the rank of a root action in Sequential Halving: g(a) + logit(a) + σ(Q̂(a))."""
         value = self.qtransform(edges)
@@ -94,15 +102,19 @@ class Gumbel(NamedTuple):
     def below_root(self, edges: Edges) -> Score:
         """Scores π'(a) - N(a) / (1 + ΣN), where π' = softmax(logit + σ(Q̂))."""
         value = self.qtransform(edges)
-        (top,) = edges.reduce(lambda edge: (edge.logit + value(edge),), MAX)
 
-        def odds(edge: Edge) -> Array:
-            # The minimum matters only if `top` was rounded differently, at huge logits.
-            return jnp.exp(jnp.minimum(edge.logit + value(edge) - top, 0.0))
+        def logit(edge: Edge) -> Array:
+            return jnp.maximum(edge.logit + value(edge), _LOWEST)
 
-        (total,) = edges.reduce(lambda edge: (edge.weight * odds(edge),), SUM)
+        ((top, total),) = edges.reduce(lambda edge: ((logit(edge), edge.weight),), SUM_OF_ODDS)
         visits = jnp.maximum(edges.node.visits, 1)  # A sweep also scores nodes not yet in use.
-        return lambda edge: odds(edge) / total - edge.visits / visits
+
+        def score(edge: Edge) -> Array:
+            # The minimum matters only if `top` was rounded differently, at huge logits.
+            odds = exp_of_negative(jnp.minimum(logit(edge) - top, 0.0))
+            return odds / total - edge.visits / visits
+
+        return score
 
 
 def _counting_simulations(root: Edges) -> Edges:

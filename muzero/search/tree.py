@@ -10,11 +10,12 @@ Conventions, shared with the n-step targets:
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from muzero.search.engine.varying import varying
@@ -27,28 +28,29 @@ IDLE = -2
 LOWEST_PRIORITY = -1e9
 """Keeps a legal root action selectable, however low its logit."""
 _NO_TIE_KEY = -1
-_INTEGER_FIELDS = 5
+_INTEGER_FIELDS = "parent", "action", "depth", "num_children", "last_tie_key"
 
 
 class Node(NamedTuple):
     """One node and the edge that leads to it: 16 words, which fill one cache line.
 
     Every rule gives all unvisited actions one Q, so they are tried in order of falling logit. The
-    last five floats and `last_tie_key` summarise them, and no rule reads a row of A logits.
+    last five fields summarise them, and no rule reads a row of A logits. Fields that change
+    together are neighbours, so that one write serves them.
     """
 
     parent: Array
     action: Array
     depth: Array
-    num_children: Array
-    last_tie_key: Array  # Of the child added last.
-    reward: Array
-    discount: Array
     logit: Array
     prior: Array
+    reward: Array
+    discount: Array
     raw_value: Array  # The model's estimate.
     value: Array  # The mean of `raw_value` and of every return backed up through this node.
     visits: Array  # The node's evaluation counts as the first.
+    num_children: Array
+    last_tie_key: Array  # Of the child added last.
     last_logit: Array  # Of the child added last.
     next_logit: Array  # Of the best unvisited action; -inf if none is left.
     next_prior: Array
@@ -66,31 +68,48 @@ class Node(NamedTuple):
 
     def pack(self) -> Array:
         """Packs fields `[...]` into int32 records `[..., 16]`, so one access moves a whole node."""
-        words = [field.astype(jnp.int32) for field in self[:_INTEGER_FIELDS]]
-        words += [as_word(field) for field in self[_INTEGER_FIELDS:]]
-        return jnp.stack(jnp.broadcast_arrays(*words), axis=-1)
+        return jnp.stack(jnp.broadcast_arrays(*map(as_word, self._fields, self)), axis=-1)
 
     @classmethod
     def unpack(cls, records: Array) -> "Node":
         """Unpacks records `[..., 16]` into fields `[...]`."""
-        words = [lax.index_in_dim(records, i, -1, keepdims=False) for i in range(len(cls._fields))]
-        floats = [lax.bitcast_convert_type(word, jnp.float32) for word in words[_INTEGER_FIELDS:]]
-        return cls(*words[:_INTEGER_FIELDS], *floats)
+        return cls.of_words(jnp.unstack(records, axis=-1))
+
+    @classmethod
+    def of_words(cls, words: Sequence[Array]) -> "Node":
+        """Reads the 16 int32 of a record as its fields."""
+        return cls._make(
+            word if name in _INTEGER_FIELDS else lax.bitcast_convert_type(word, jnp.float32)
+            for name, word in zip(cls._fields, words, strict=True)
+        )
 
 
-def as_word(number: Array) -> Array:
-    """Returns the bits of a float32, as an int32."""
-    return lax.bitcast_convert_type(number.astype(jnp.float32), jnp.int32)
+def as_word(name: str, field: Array) -> Array:
+    """Returns the int32 that a record holds for the field called `name`."""
+    if name in _INTEGER_FIELDS:
+        return field.astype(jnp.int32)
+    return lax.bitcast_convert_type(field.astype(jnp.float32), jnp.int32)
+
+
+_FRESH = dict(parent=NEW, action=NEW, depth=0, reward=0.0, discount=0.0, logit=0.0, prior=0.0)
+_FRESH |= dict(num_children=0, last_tie_key=_NO_TIE_KEY, last_logit=np.inf)
+# A childless node has one choice, its best action, whatever that action's logit and prior are.
+_FRESH |= dict(next_logit=0.0, next_prior=1.0, unvisited_weight=1.0, visits=1.0)
 
 
 def fresh_node(value: Array, **edge: Any) -> Node:
     """Makes a node that was just evaluated. `edge` sets the fields of the edge that leads to it."""
-    fields = dict(parent=NEW, action=NEW, depth=0, reward=0.0, discount=0.0, logit=0.0, prior=0.0)
-    fields |= dict(num_children=0, last_tie_key=_NO_TIE_KEY, last_logit=jnp.inf)
-    # A childless node has one choice, its best action, whatever that action's logit and prior are.
-    fields |= dict(next_logit=0.0, next_prior=1.0, unvisited_weight=1.0, visits=1.0)
-    arrays = {name: jnp.asarray(field) for name, field in (fields | edge).items()}
+    arrays = {name: jnp.asarray(field) for name, field in (_FRESH | edge).items()}
     return Node(raw_value=value, value=value, **arrays)
+
+
+def _blank_record(visits: int) -> np.ndarray:
+    """Packs a fresh node of value 0 on the host, so that it compiles as one constant `[16]`."""
+    fields = _FRESH | dict(raw_value=0, value=0, visits=visits)
+    types = (np.int32 if name in _INTEGER_FIELDS else np.float32 for name in Node._fields)
+    return np.array(
+        [kind(fields[k]).view(np.int32) for k, kind in zip(Node._fields, types, strict=True)]
+    )
 
 
 class Tree(NamedTuple):
@@ -132,6 +151,10 @@ class Tree(NamedTuple):
         """Returns the nodes at `index` `[B, W]`."""
         return Node.unpack(take(self.records, index))
 
+    def prior_at_root(self, action: Array) -> Array:
+        """Returns the root's prior of `action` `[B, W]`."""
+        return take(self.root_prior, action)
+
 
 @functools.partial(jax.jit, static_argnames=("num_simulations", "notes"))
 def init_tree(
@@ -171,16 +194,19 @@ def init_tree(
         room = jnp.zeros_like(row, shape=(batch, num_nodes, *row.shape[1:]))
         return lax.dynamic_update_index_in_dim(room, row, ROOT, axis=1)
 
-    unused = fresh_node(jnp.zeros(()), visits=0.0).pack()
+    # The words are chosen in one pass, where packing the roots would take an operation for each.
+    blank, unused = (_blank_record(visits)[None, None] for visits in (1, 0))
+    is_value = np.isin(Node._fields, ("raw_value", "value"))[None, None]
+    root = jnp.where(is_value, as_word("value", value)[:, None, None], blank)
     is_root = (jnp.arange(num_nodes) == ROOT)[None, :, None]
     index_type = jnp.int16 if num_nodes <= jnp.iinfo(jnp.int16).max else jnp.int32
     return Tree(
-        records=jnp.where(is_root, fresh_node(value).pack()[:, None], unused[None, None]),
+        records=jnp.where(is_root, root, unused),
         children=jnp.zeros((batch, num_nodes, slots), index_type),
         logits=with_room(jnp.where(allowed, priority, -jnp.inf)),
         embeddings=jax.tree.map(with_room, embedding),
         root_logits=logits,
-        root_prior=jax.nn.softmax(logits),
+        root_prior=softmax_of_masked(logits),
         root_gumbel=gumbel,
         q_bounds=jnp.tile(jnp.array([jnp.inf, -jnp.inf], jnp.float32), (batch, 1)),
         tie_salt=tie_salt,
@@ -214,6 +240,13 @@ def masked_logits(logits: Array, legal: Array) -> Array:
     lowest = jnp.finfo(logits.dtype).min
     logits = jnp.where(legal, jnp.maximum(logits, lowest), lowest)
     return jnp.where(legal, logits - lax.stop_gradient(logits.max(-1, keepdims=True)), lowest)
+
+
+def softmax_of_masked(logits: Array) -> Array:
+    """Takes the softmax of `masked_logits`, whose largest is already 0 if any is legal."""
+    odds = jnp.exp(logits)
+    total = odds.sum(-1, keepdims=True)
+    return jnp.where(total == 0, 1 / jnp.float32(logits.shape[-1]), odds / jnp.maximum(total, 1))
 
 
 def take(array: Array, index: Array) -> Array:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
@@ -16,7 +17,8 @@ def as_one_kernel(function: Callable[..., Any], updates: int = 0) -> Callable[..
 
     Args:
         function: made of scalar operations and loops, with no scatter or sort. All its arguments
-            and results have the batch axis first.
+            and results have the batch axis first. After the first argument, that axis may have
+            length 1, for a value that the batch shares.
         updates: how many of the first arguments the function updates in place.
 
     Returns:
@@ -36,11 +38,13 @@ def as_one_kernel(function: Callable[..., Any], updates: int = 0) -> Callable[..
 
     @kernel.def_vmap
     def with_longer_batch(size: int, mapped: list[Any], *args: Any) -> tuple[Any, Any]:
+        batch = jax.tree.leaves(args)[0].shape[1 if jax.tree.leaves(mapped)[0] else 0]
+
         def merge(array: Array, is_mapped: bool) -> Array:
-            return lax.collapse(array if is_mapped else lax.broadcast(array, (size,)), 0, 2)
+            array = array if is_mapped else array[None]
+            return lax.collapse(jnp.broadcast_to(array, (size, batch, *array.shape[2:])), 0, 2)
 
         results = kernel(*jax.tree.map(merge, list(args), mapped))
-        batch = jax.tree.leaves(args)[0].shape[1 if jax.tree.leaves(mapped)[0] else 0]
         results = jax.tree.map(lambda array: array.reshape(size, batch, *array.shape[1:]), results)
         return results, jax.tree.map(lambda _: True, results)
 

@@ -11,7 +11,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from muzero.search import noise
-from muzero.search.tree import ROOT, Tree, take
+from muzero.search.engine.exponential import exp_of_negative
+from muzero.search.tree import ROOT, Node, Tree, take
 
 
 class NextAction(NamedTuple):
@@ -21,31 +22,29 @@ class NextAction(NamedTuple):
     logit: Array
     next_logit: Array  # Of the best action that is left after this one.
     unvisited_weight: Array
-    # Only where several children join one parent at once:
-    slot: Array | None = None
-    num_children: Array | None = None
+    places: tuple[Array, Array] | None = None
+    """Where several children join one parent at once: the slot of each, and their number."""
 
 
-def tie_keys(salt: Array | None, node_index: Array, num_actions: int) -> Array:
+def tie_keys(salt: Array | None, serial: Array, actions: Array, num_actions: int) -> Array:
     """Orders a node's actions for breaking ties between equal logits.
 
     Args:
         salt: uint32 that gives each node a different random order. With None, lower actions come
             first.
-        node_index: `[...]` the nodes.
+        serial: `[...]` the nodes' numbers.
+        actions: `[K]` int32, the actions to order.
         num_actions: A.
 
     Returns:
-        Distinct non-negative keys `[..., A]`, with the action in their low bits.
+        Distinct non-negative keys `[..., K]`, with the action in their low bits.
     """
-    actions = jnp.arange(num_actions, dtype=jnp.uint32)
-    actions = lax.expand_dims(actions, range(jnp.ndim(node_index)))
+    actions = lax.expand_dims(actions, range(jnp.ndim(serial)))
     if salt is None:
-        return actions.astype(jnp.int32)
-    seed = noise.scramble(salt + node_index.astype(jnp.uint32))
-    shuffled = noise.scramble(seed[..., None] + actions)
-    high_bits = (shuffled >> 1) & ~jnp.uint32(action_bits(num_actions))
-    return (high_bits | actions).astype(jnp.int32)
+        return actions
+    seed = noise.scramble(salt + serial.astype(jnp.uint32))
+    shuffled = noise.scramble(seed[..., None] + actions.astype(jnp.uint32))
+    return (shuffled >> 1).astype(jnp.int32) & ~action_bits(num_actions) | actions
 
 
 def action_bits(num_actions: int) -> Array | int:
@@ -57,12 +56,14 @@ def action_bits(num_actions: int) -> Array | int:
 
 def best_unvisited(tree: Tree, index: Array) -> NextAction:
     """Picks the best unvisited action of each of the distinct nodes at `index` `[B, W]`."""
-    parent = tree.node(index)
-    logits = take(tree.logits, index)
     salt = None if tree.tie_salt is None else tree.tie_salt[:, None]
-    keys = tie_keys(
-        salt, index if tree.serials is None else take(tree.serials, index), tree.num_actions
-    )
+    serial = index if tree.serials is None else take(tree.serials, index)
+    keys = tie_keys(salt, serial, jnp.arange(tree.num_actions, dtype=jnp.int32), tree.num_actions)
+    return next_in_order(tree.node(index), take(tree.logits, index), keys)
+
+
+def next_in_order(parent: Node, logits: Array, keys: Array) -> NextAction:
+    """Picks what follows the last child of `parent`, from its logits and tie keys `[..., A]`."""
 
     def after(logit: Array, key: Array) -> Array:
         logit, key = logit[..., None], key[..., None]
@@ -76,7 +77,7 @@ def best_unvisited(tree: Tree, index: Array) -> NextAction:
     remaining = after(logit, key)
     next_logit = remaining.max(-1)
     finite_next = jnp.maximum(next_logit, jnp.finfo(jnp.float32).min)
-    weight = jnp.exp(remaining - finite_next[..., None]).sum(-1)
+    weight = exp_of_negative(remaining - finite_next[..., None]).sum(-1)
     return NextAction(key, logit, next_logit, weight)
 
 
@@ -84,11 +85,11 @@ def best_root_actions(tree: Tree, index: Array) -> NextAction:
     """Picks a childless root's best W actions at once. That root will try no others."""
     logit, action = lax.top_k(tree.logits[:, ROOT], index.shape[1])
     num_children = (logit > -jnp.inf).sum(-1, keepdims=True, dtype=jnp.int32)
+    slot = jnp.arange(index.shape[1], dtype=jnp.int32)
     return NextAction(
         tie_key=action,
         logit=logit,
         next_logit=jnp.full_like(logit, -jnp.inf),
         unvisited_weight=jnp.zeros_like(logit),
-        slot=jnp.broadcast_to(jnp.arange(index.shape[1], dtype=jnp.int32), index.shape),
-        num_children=jnp.broadcast_to(num_children, index.shape),
+        places=(jnp.broadcast_to(slot, index.shape), jnp.broadcast_to(num_children, index.shape)),
     )

@@ -91,7 +91,7 @@ def reserve(
             jnp.where(lane < wanted, expansion.node, IDLE),
         )
         expansion = expansion._replace(is_new=is_new, node=node)
-        tree = attach(tree, expansion._replace(node=jnp.where(is_new, node, IDLE)), is_visit=False)
+        tree = attach(tree, expansion._replace(node=jnp.where(is_new, node, IDLE)))
         counts = is_new | ((node >= 0) & (tree.node(jnp.maximum(node, ROOT)).visits > 0))
         return _count_along_paths(tree, node, 1.0), Reservation(expansion, counts)
 

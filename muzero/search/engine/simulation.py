@@ -11,13 +11,12 @@ import jax.numpy as jnp
 from jax import Array, lax
 from mctx import RecurrentFnOutput
 
-from muzero.search.engine.expansion import Expansion
+from muzero.search.engine.expansion import Expansion, Limits
 from muzero.search.engine.forms import Form
-from muzero.search.engine.forms.base import Leaf
-from muzero.search.engine.next_action import NextAction, action_bits, best_unvisited
+from muzero.search.engine.next_action import NextAction, best_unvisited
 from muzero.search.engine.varying import varying
 from muzero.search.rules import Rule
-from muzero.search.tree import NEW, ROOT, Tree, put, take
+from muzero.search.tree import ROOT, Tree, put, take
 from muzero.search.variants.base import variants_of
 from muzero.search.variants.chance import Chance
 
@@ -104,28 +103,11 @@ class Engine:
         Returns:
             The expansion, not yet evaluated, and the trail that the form needs for its backup.
         """
-        limit = self._depth_limit(tree)
-        max_depth = tree.num_simulations if limit is None else limit
         if self.first_outcome is not None:
             rule = Chance(rule, self.first_outcome)
-        leaf = self.form.descend(tree, rule, first, max_depth)
-        if self.knows_endings:
-            leaf = _stop_at_endings(tree, leaf)
-
-        next_action = choose_next(tree, leaf.parent)
-        action = next_action.tie_key & action_bits(tree.num_actions)
-        is_new = leaf.child == NEW
-        lanes = jnp.arange(action.shape[1], dtype=jnp.int32)[None]
-        node = jnp.where(is_new, jnp.asarray(done + 1, jnp.int32) + lanes, leaf.child)
-        if leaf.action is not None:
-            action = leaf.action
-        elif limit is not None or self.knows_endings:
-            action = jnp.where(is_new, action, tree.node(jnp.maximum(node, ROOT)).action)
-        prior, blank = take(tree.root_prior, action), jnp.zeros(action.shape, jnp.float32)
-        expansion = Expansion(
-            leaf.parent, node, is_new, action, next_action, prior, blank, blank, blank
-        )
-        return expansion, leaf.trail
+        limits = Limits(self._depth_limit(tree), self.knows_endings)
+        done = jnp.asarray(done, jnp.int32)
+        return self.form.select(tree, rule, first, done, limits, choose_next)
 
     def evaluate(
         self, tree: Tree, key: Array, expansion: Expansion
@@ -218,13 +200,3 @@ class Engine:
         if self.max_depth is None or float(self.max_depth) >= tree.num_simulations:
             return None
         return math.ceil(max(float(self.max_depth), 1))
-
-
-def _stop_at_endings(tree: Tree, leaf: Leaf) -> Leaf:
-    """Ends a simulation on a finished game, where it would have expanded that game."""
-    last = tree.node(leaf.parent)
-    is_over = (last.discount == 0) & (leaf.parent != ROOT)
-    return leaf._replace(
-        parent=jnp.where(is_over, last.parent, leaf.parent),
-        child=jnp.where(is_over, leaf.parent, leaf.child),
-    )

@@ -14,8 +14,8 @@ import mctx
 from jax import Array, lax
 
 from muzero.search.edges import Score, StackedEdges
-from muzero.search.engine.expansion import Expansion
-from muzero.search.engine.forms.base import Form, Leaf, map_roots
+from muzero.search.engine.expansion import Expansion, Leaf
+from muzero.search.engine.forms.base import Form, map_roots
 from muzero.search.engine.next_action import tie_keys
 from muzero.search.engine.varying import varying
 from muzero.search.mctx_compat.dense_tree import (
@@ -91,5 +91,5 @@ class Mirrored(Form):
             node=edges.node._replace(depth=Node.unpack(tree.records[index]).depth)
         )
         q = lax.stop_gradient(jnp.asarray(self.qtransform(view, index), jnp.float32))
-        keys = tie_keys(tree.tie_salt, index, tree.num_actions)
+        keys = tie_keys(tree.tie_salt, index, edges.tie_keys, tree.num_actions)
         return edges._replace(edges=edges.edges._replace(q=q), tie_keys=keys)

@@ -56,7 +56,7 @@ def muzero_policy(
         pb_c_init: c₁ of the PUCT formula.
         pb_c_base: c₂ of the PUCT formula.
         temperature: the action is drawn in proportion to visits^(1 / temperature).
-        form: "scalar", "sweep" or "lockstep" overrides the backend's choice of engine form.
+        form: "scalar", "sweep", "lockstep" or "pallas" overrides the backend's choice of form.
 
     Returns:
         `action` `[B]`, the share of visits as `action_weights` `[B, A]`, and `search_tree`.

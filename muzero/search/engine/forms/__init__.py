@@ -4,11 +4,17 @@ import jax
 
 from muzero.search.engine.forms.base import Form
 from muzero.search.engine.forms.lockstep import Lockstep
+from muzero.search.engine.forms.pallas import Pallas
 from muzero.search.engine.forms.scalar import Scalar
 from muzero.search.engine.forms.sweep import Sweep
 from muzero.search.tree import at_most
 
-FORMS: dict[str, Form] = {"scalar": Scalar(), "sweep": Sweep(), "lockstep": Lockstep()}
+FORMS: dict[str, Form] = {
+    "scalar": Scalar(),
+    "sweep": Sweep(),
+    "lockstep": Lockstep(),
+    "pallas": Pallas(),
+}
 
 _MOST_SWEPT_SLOTS = 2**16
 """A sweep reads every child slot in every simulation, so large trees walk their paths instead."""

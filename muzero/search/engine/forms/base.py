@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -10,21 +10,13 @@ import numpy as np
 from jax import Array, lax
 
 from muzero.search.edges import Edge, StackedEdges, edge_to, unvisited_edge
-from muzero.search.engine.expansion import Expansion
+from muzero.search.engine.expansion import Expansion, Leaf, Limits, expansion_at
+from muzero.search.engine.next_action import NextAction, best_unvisited
 from muzero.search.engine.varying import varying
 from muzero.search.rules import Rule
 from muzero.search.tree import IDLE, NEW, ROOT, Node, Tree, put
 
 T = TypeVar("T")
-
-
-class Leaf(NamedTuple):
-    """The last edges of W simulations, each from `parent` to `child`, both `[B, W]`."""
-
-    parent: Array
-    child: Array  # NEW, IDLE, or an existing node that may not be expanded.
-    action: Array | None = None  # None means the parent's best unvisited action.
-    trail: Any = None  # What the form keeps for its backup.
 
 
 class Form(ABC):
@@ -34,9 +26,28 @@ class Form(ABC):
         """Adds to a new tree whatever else this form keeps."""
         return tree
 
+    def draw(self, function: Callable[[Array], Array], key: Array) -> Array:
+        """Calls a function that only splits `key` and draws an array, in the cheapest way."""
+        return function(key)
+
     def root_edges(self, tree: Tree) -> StackedEdges:
         """Returns the root's edges in one tree, by action."""
         return edges_by_action(tree, ROOT, tree.root_prior)
+
+    def select(
+        self,
+        tree: Tree,
+        rule: Rule,
+        first: Array | None,
+        done: Array,
+        limits: Limits,
+        choose_next: Callable[[Tree, Array], NextAction] = best_unvisited,
+    ) -> tuple[Expansion, Any]:
+        """Descends, and works out what the simulations add. See `Engine.select`."""
+        max_depth = tree.num_simulations if limits.max_depth is None else limits.max_depth
+        leaf = self.descend(tree, rule, first, max_depth)
+        free = done + 1 + jnp.arange(leaf.parent.shape[1], dtype=jnp.int32)[None]
+        return expansion_at(tree, leaf, free, limits, choose_next), leaf.trail
 
     @abstractmethod
     def descend(self, tree: Tree, rule: Rule, first: Array | None, max_depth: Array | int) -> Leaf:
@@ -58,19 +69,14 @@ class Form(ABC):
         """Writes the evaluated leaves, and adds their values to all their ancestors."""
 
 
-def attach(tree: Tree, expansion: Expansion, is_visit: bool = True) -> Tree:
+def attach(tree: Tree, expansion: Expansion) -> Tree:
     """Writes the leaves and their parents' records, for the whole batch at once."""
     parent, before = tree.node(expansion.parent), tree.node(jnp.maximum(expansion.node, ROOT))
     grown = jnp.where(expansion.is_new, expansion.parent, IDLE)
-    expanded_parent = expansion.expanded_parent(parent)
-    leaf = expansion.leaf(parent, before)
-    records = [
-        expanded_parent.pack(),
-        (leaf if is_visit else leaf._replace(visits=before.visits)).pack(),
-    ]
+    records = [expansion.expanded_parent(parent).pack(), expansion.leaf(before).pack()]
     return tree._replace(
         records=put(tree.records, jnp.hstack(records), jnp.hstack([grown, expansion.node])),
-        children=put(tree.children, expansion.node, grown, expansion.slot(expanded_parent)),
+        children=put(tree.children, expansion.node, grown, expansion.slot),
     )
 
 
@@ -92,15 +98,16 @@ def walk_down(
     return parent, child
 
 
-def split_settings(settings: T, batch: int) -> tuple[list[Array], Callable[[list[Array]], T]]:
-    """Splits a pytree, such as a rule, into arrays `[B]` and a function that rebuilds one root's.
+def split_settings(settings: T) -> tuple[list[Array], Callable[[list[Array]], T]]:
+    """Splits a pytree, such as a rule, into its arrays and a function that rebuilds one root's.
 
-    Python numbers, flags and other objects stay out of the arrays, and compile as constants.
+    Each array is `[B]`, or `[1]` if the roots share it. Python numbers, flags and other objects
+    stay out of the arrays, and compile as constants.
     """
     leaves, structure = jax.tree.flatten(settings)
     is_array = lambda leaf: isinstance(leaf, Array | np.ndarray | np.number)  # noqa: E731
     arrays = [jnp.asarray(leaf, jnp.float32) for leaf in leaves if is_array(leaf)]
-    arrays = [jnp.broadcast_to(lax.stop_gradient(array), (batch,)) for array in arrays]
+    arrays = [jnp.atleast_1d(lax.stop_gradient(array)) for array in arrays]
     # JAX keeps `rebuild` after the trace, so it must hold no tracer.
     constants = [None if is_array(leaf) else leaf for leaf in leaves]
 
@@ -115,7 +122,8 @@ def split_settings(settings: T, batch: int) -> tuple[list[Array], Callable[[list
 
 def map_roots(function: Callable[..., Any], tree: Tree, rule: Rule, *args: Any) -> Any:
     """Vectorises `function(one tree, its rule, *its args)` over the batch."""
-    arrays, rebuild = split_settings(rule, tree.batch_size)
+    arrays, rebuild = split_settings(rule)
+    arrays = [jnp.broadcast_to(array, (tree.batch_size,)) for array in arrays]
     per_root = lambda tree, entries, *rest: function(tree, rebuild(entries), *rest)  # noqa: E731
     return jax.vmap(per_root)(tree, arrays, *args)
 

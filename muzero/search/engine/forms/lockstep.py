@@ -7,10 +7,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from muzero.search.engine.expansion import Expansion
+from muzero.search.engine.expansion import Expansion, Leaf
 from muzero.search.engine.forms.base import (
     Form,
-    Leaf,
     attach,
     map_roots,
     stacked_choice,
