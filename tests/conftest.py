@@ -9,10 +9,14 @@ gc.set_threshold(100_000)
 # Before JAX loads: a cache that is not the user's.
 _cache = tempfile.TemporaryDirectory(prefix="muzero-tests-")
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", _cache.name)
-# Most tests spend their time compiling, which these two make five times as fast.
+# Most tests spend their time compiling, which these settings make five times as fast.
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
 if version("jax").startswith("0.10."):  # XLA aborts on a flag that it does not know.
-    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
+    # Compiling in pieces costs more in all, and the workers already fill the cores.
+    _flags = "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
+    os.environ.setdefault("XLA_FLAGS", _flags)
+# No test reads the lines of Python that a compiled operation came from.
+os.environ.setdefault("JAX_TRACEBACK_IN_LOCATIONS_LIMIT", "0")
 
 import jax  # noqa: E402
 import pytest  # noqa: E402

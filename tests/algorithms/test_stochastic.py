@@ -85,7 +85,6 @@ def test_parts_that_do_not_combine_are_refused(target, setting, message, tmp_pat
         muzero.train(target, [setting], out=tmp_path)
 
 
-@pytest.mark.usefixtures("optimised")
 def test_stochastic_muzero_learns_both_sides_of_the_coin(tmp_path):
     settings = [
         "algorithm=gumbel_stochastic_muzero",

@@ -106,7 +106,6 @@ def test_importance_weights_span_the_devices(on_four, all_devices):
     np.testing.assert_allclose(found[1:], 64 / 66, rtol=1e-5)
 
 
-@pytest.mark.usefixtures("optimised")
 def test_an_agent_learns_on_four_devices_and_loads_on_one(tmp_path):
     with jax.default_device(None):
         changes = {"env_steps": 1200, "replay.frames": "host", "optimizer.learning_rate": 0.01}

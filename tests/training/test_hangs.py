@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+from unittest import mock
 
 import gymnasium as gym
 import pytest
@@ -39,7 +40,8 @@ def train_until(hang, out):
                 hang()
             return super().step(action)
 
-    muzero.train(lambda: Hanging(gym.make("CartPole-v1")), SETTINGS, out=out, progress=False)
+    with mock.patch("muzero.training.interruption.PATIENCE_SECONDS", 1):
+        muzero.train(lambda: Hanging(gym.make("CartPole-v1")), SETTINGS, out=out, progress=False)
 
 
 def test_sigterm_ends_a_step_that_hangs_and_saves_the_run(tmp_path):

@@ -10,8 +10,6 @@ from tiny import TINY, Cue
 import muzero
 from muzero_envs.probes import EndlessReward, ExtraTurn, TakeAway
 
-pytestmark = pytest.mark.usefixtures("optimised")
-
 QUICK = {
     "num_envs": 16,
     "env_steps": 3200,
@@ -103,6 +101,7 @@ def test_a_model_that_assumes_alternation_refuses_a_second_move_in_a_row(tmp_pat
         train(ExtraTurn, tmp_path, loss={"turn": 0})
 
 
+@pytest.mark.usefixtures("optimised")
 def test_muzero_learns_pettingzoos_own_tic_tac_toe(tmp_path):
     settings = "env_steps=2e4 num_envs=32 replay.batch_size=64 network.width=64 evaluation.count=1"
     run = muzero.train(
@@ -111,6 +110,7 @@ def test_muzero_learns_pettingzoos_own_tic_tac_toe(tmp_path):
     assert run.summary["eval_return"] > 0.6  # Against random play, from both seats; 0 is chance.
 
 
+@pytest.mark.usefixtures("optimised")
 def test_the_cartpole_preset_solves_cartpole_at_any_scale_of_reward(tmp_path):
     def scaled():
         return gym.wrappers.TransformReward(gym.make("CartPole-v1"), lambda reward: reward / 1000)
@@ -127,6 +127,7 @@ class Gamble(EndlessReward):
         return *self.reset(key), reward, jnp.bool_(True)
 
 
+@pytest.mark.usefixtures("optimised")
 def test_a_gamble_is_worth_its_mean_return(tmp_path):
     settings = {"env_steps": 40_000, "num_envs": 64, "replay.ratio": 3, "evaluation.count": 1}
     sizes = {"network.width": 16, "search.simulations": 2, "targets": {"unroll": 1, "n": 1}}
