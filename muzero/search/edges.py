@@ -60,9 +60,8 @@ def _add_odds(a: tuple[Array, Array], b: tuple[Array, Array]) -> tuple[Array, Ar
 
 
 def _sum_odds(terms: tuple[Array, Array]) -> tuple[Array, Array]:
-    logits, weights = terms
-    top = logits.max()
-    return top, (weights * exp_of_negative(jnp.minimum(logits - top, 0.0))).sum()
+    terms, nothing = varying((terms, (jnp.finfo(jnp.float32).min, jnp.float32(0))), like=terms)
+    return lax.reduce(terms, nothing, _add_odds, (0,))
 
 
 SUM = Reduction(lax.add, jnp.sum)

@@ -66,6 +66,11 @@ class Node(NamedTuple):
         visits = self.visits + count
         return self._replace(value=(self.value * self.visits + total) / visits, visits=visits)
 
+    def words(self, first: str, last: str) -> list[Array]:
+        """Returns the int32 that a record holds for the fields from `first` to `last`."""
+        part = slice(self._fields.index(first), self._fields.index(last) + 1)
+        return list(map(as_word, self._fields[part], self[part]))
+
     def pack(self) -> Array:
         """Packs fields `[...]` into int32 records `[..., 16]`, so one access moves a whole node."""
         return jnp.stack(jnp.broadcast_arrays(*map(as_word, self._fields, self)), axis=-1)

@@ -67,7 +67,8 @@ def compiled(library, case, **extra):
         for case in CASES
         for form in ("scalar", "sweep", "lockstep")
         if "custom" not in case or form != "lockstep"
-    ],
+    ]
+    + [("puct depth", "pallas"), ("gumbel wide", "pallas")],
 )
 def test_same_trees_as_mctx(case, form):
     actions = CASES[case][1]

@@ -17,6 +17,8 @@ from muzero.search.planners import GumbelPlanner, VisitPlanner
 from muzero.search.qtransforms import CompletedQ, TreeRange
 from muzero.search.rules import Puct
 
+COMPILED_FORMS = "scalar", "sweep", "lockstep"  # test_forms.py holds `pallas` to these.
+
 BATCH = 12
 
 
@@ -82,7 +84,7 @@ FEW_MOVES = [1, 2, 3, 4, 5, 6, 7, 8, 11, 15, 16, 20]
 
 @pytest.mark.parametrize(
     ("form", "actions", "considered", "simulations"),
-    [*((form, 20, 16, 32) for form in FORMS), ("lockstep", 7, 7, 23)],
+    [*((form, 20, 16, 32) for form in COMPILED_FORMS), ("lockstep", 7, 7, 23)],
 )
 @pytest.mark.parametrize("counts", [FEW_MOVES, [16, 17, 20] * 4], ids=["few moves", "enough"])
 def test_sequential_halving_a_round_at_a_time(form, actions, considered, simulations, counts):
@@ -111,7 +113,7 @@ def test_rounds_give_the_sorted_visits_of_the_sequential_search():
     np.testing.assert_array_equal(np.sort(visits), np.sort(expected))
 
 
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("form", COMPILED_FORMS)
 def test_a_neighbour_with_few_moves_changes_the_model_calls_and_not_the_tree(form):
     params, root = random_model(5, BATCH, 20)
     run, calls = in_rounds(form, 16, 32)

@@ -13,6 +13,7 @@ from search_models import random_model, recurrent_fn
 import muzero.search
 from muzero.search import noise
 from muzero.search.engine import Engine
+from muzero.search.engine.exponential import exp_of_negative
 from muzero.search.engine.forms import FORMS
 from muzero.search.planners import GumbelPlanner, sample_by_temperature
 from muzero.search.qtransforms import CompletedQ
@@ -164,3 +165,10 @@ def test_a_model_that_gives_nan_still_ends_with_legal_actions(form):
         params, KEY, root, recurrent_fn, 12, invalid, form=form
     )
     assert set(output.action.tolist()) <= {1, 2, 4}
+
+
+def test_the_searchs_exponential_is_exact_at_its_ends_and_close_between():
+    x = -np.linspace(0, 100, 10_001, dtype=np.float32)
+    np.testing.assert_allclose(exp_of_negative(x), np.exp(x), rtol=1e-5, atol=1e-37)
+    np.testing.assert_allclose(exp_of_negative(x), np.exp(x.astype(float)), rtol=0, atol=2e-7)
+    assert exp_of_negative(np.float32([0, -3e38, -np.inf])).tolist() == [1, 0, 0]

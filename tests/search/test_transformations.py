@@ -1,6 +1,7 @@
 """The policies inside other JAX transformations, and what they compile to."""
 
 import functools
+import importlib.util
 import re
 import subprocess
 import sys
@@ -32,6 +33,7 @@ POLICIES = {
     "lockstep": functools.partial(
         muzero.search.muzero_policy, dirichlet_fraction=0.0, form="lockstep"
     ),
+    "pallas": functools.partial(muzero.search.muzero_policy, dirichlet_fraction=0.0, form="pallas"),
     "custom": functools.partial(
         muzero.search.muzero_policy, dirichlet_fraction=0.0, qtransform=custom_qtransform
     ),
@@ -187,6 +189,19 @@ def test_an_accelerators_search_has_no_loop_that_depends_on_the_data(name, platf
     program = str(search.trace(ROOT, INVALID).jaxpr)
     assert "scan[" in program and "while[" not in program and "cond[" not in program
     assert jax.export.export(search, platforms=[platform])(ROOT, INVALID).platforms == (platform,)
+
+
+def test_the_pallas_form_is_two_triton_kernels_or_says_that_triton_is_missing(monkeypatch):
+    monkeypatch.setattr(forms.jax, "default_backend", lambda: "gpu")
+    mesh, spec = Mesh(np.array(jax.devices("cpu")[:2]), ("devices",)), PartitionSpec("devices")
+    search = functools.partial(weights, "pallas")
+    search = jax.jit(jax.shard_map(search, mesh=mesh, in_specs=spec, out_specs=spec))
+    if importlib.util.find_spec("jax.experimental.pallas.triton") is None:
+        with pytest.raises(muzero.InputError, match="Triton backend"):
+            search.trace(ROOT, INVALID)
+        return
+    program = search.trace(ROOT, INVALID).lower(lowering_platforms=("cuda",)).as_text()
+    assert len(re.findall(r"custom_call @\S*triton", program)) == 2
 
 
 def test_importing_the_search_loads_nothing_heavy():

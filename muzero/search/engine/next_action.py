@@ -64,20 +64,17 @@ def best_unvisited(tree: Tree, index: Array) -> NextAction:
 
 def next_in_order(parent: Node, logits: Array, keys: Array) -> NextAction:
     """Picks what follows the last child of `parent`, from its logits and tie keys `[..., A]`."""
-
-    def after(logit: Array, key: Array) -> Array:
-        logit, key = logit[..., None], key[..., None]
-        later = (logits < logit) | ((logits == logit) & (keys > key))
-        return jnp.where(later, logits, -jnp.inf)
-
-    unvisited = after(parent.last_logit, parent.last_tie_key)
+    last_logit, last_key = parent.last_logit[..., None], parent.last_tie_key[..., None]
+    is_later = (logits < last_logit) | ((logits == last_logit) & (keys > last_key))
+    unvisited = jnp.where(is_later, logits, -jnp.inf)
     logit = unvisited.max(-1)
     key = jnp.where(unvisited == logit[..., None], keys, jnp.iinfo(jnp.int32).max).min(-1)
 
-    remaining = after(logit, key)
+    remaining = jnp.where(keys == key[..., None], -jnp.inf, unvisited)
     next_logit = remaining.max(-1)
     finite_next = jnp.maximum(next_logit, jnp.finfo(jnp.float32).min)
-    weight = exp_of_negative(remaining - finite_next[..., None]).sum(-1)
+    exp = exp_of_negative if logits.ndim == 1 else jnp.exp  # On a whole batch, XLA's is faster.
+    weight = exp(remaining - finite_next[..., None]).sum(-1)
     return NextAction(key, logit, next_logit, weight)
 
 

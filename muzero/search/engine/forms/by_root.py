@@ -18,7 +18,7 @@ from muzero.search.engine.forms.base import Form, split_settings
 from muzero.search.engine.next_action import NextAction, best_unvisited, next_in_order, tie_keys
 from muzero.search.engine.varying import varying
 from muzero.search.rules import Rule
-from muzero.search.tree import NEW, ROOT, Node, Tree, as_word
+from muzero.search.tree import NEW, ROOT, Node, Tree
 
 _INT, _FLOAT, _BOOL = jnp.int32, jnp.float32, jnp.bool
 
@@ -223,9 +223,8 @@ def _with_fields(
     memory: Memory, tree: Tree, index: Array, node: Node, first: str, last: str
 ) -> Tree:
     """Writes the fields of `node` from `first` to `last` into the record at `index`."""
-    start, stop = Node._fields.index(first), Node._fields.index(last) + 1
-    words = list(map(as_word, Node._fields[start:stop], node[start:stop]))
-    return tree._replace(records=memory.write(tree.records, words, index, start))
+    records = memory.write(tree.records, node.words(first, last), index, Node._fields.index(first))
+    return tree._replace(records=records)
 
 
 def _write_leaf(memory: Memory, expansions: Expansion, tree: Tree) -> Tree:

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from muzero.search.engine.forms.by_root import ByRoot, Memory, Pass, keeping
+from muzero.search.engine.forms.scalar import Scalar
 from muzero.search.engine.varying import varying
 from muzero_envs.errors import InputError
 
@@ -23,12 +24,21 @@ class Pallas(ByRoot):
     def compute(
         self, step: Callable[[Memory, Any], Any], inputs: Any, like: Any, width: int
     ) -> Any:
+        if _cannot_interpret():
+            return Scalar().compute(step, inputs, like, width)
         shape = jax.tree.leaves(inputs)[0].shape[0], width
         results = jax.tree.map(lambda dtype: jax.ShapeDtypeStruct(shape, dtype), like)
         return _launch([keeping(step)], width, inputs, results, in_place=False)
 
     def update(self, passes: Sequence[Pass], inputs: Any, state: Any, width: int) -> Any:
+        if _cannot_interpret():
+            return Scalar().update(passes, inputs, state, width)
         return _launch(passes, width, inputs, state, in_place=True)
+
+
+def _cannot_interpret() -> bool:
+    """Whether this is a CPU under `shard_map`, whose checks of types the interpreter fails."""
+    return jax.default_backend() == "cpu" and bool(jax.sharding.get_abstract_mesh().manual_axes)
 
 
 def _launch(passes: Sequence[Pass], width: int, inputs: Any, state: Any, in_place: bool) -> Any:

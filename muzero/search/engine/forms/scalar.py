@@ -21,7 +21,7 @@ from muzero.search.engine.varying import varying
 
 
 class Scalar(ByRoot):
-    most_actions = 32
+    most_actions = 1024  # XLA gives a long row's sum to a library, which a kernel cannot call.
 
     def draw(self, function: Callable[[Array], Array], key: Array) -> Array:
         # Each use of a key is otherwise about ten operations, which take long to compile.
@@ -43,7 +43,7 @@ class Scalar(ByRoot):
         return as_one_kernel(kernel)(inputs)
 
     def update(self, passes: Sequence[Pass], inputs: Any, state: Any, width: int) -> Any:
-        return as_one_kernel(functools.partial(_in_turn, passes, width), updates=1)(state, inputs)
+        return as_one_kernel(functools.partial(_in_turn, passes, width), uses=2)(state, inputs)
 
 
 def _in_turn(passes: Sequence[Pass], width: int, state: Any, inputs: Any) -> Any:
