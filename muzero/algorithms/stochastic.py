@@ -19,6 +19,7 @@ from muzero.learning.losses import Unroll, cross_entropy, from_step_one
 from muzero.models.learned import LearnedModel
 from muzero.networks.heads import Prediction
 from muzero.networks.networks import Params
+from muzero.networks.products import dense
 from muzero.networks.torsos import Dynamics
 from muzero.planning import tree_search
 from muzero.search.variants.chance import actions_or_outcomes
@@ -95,8 +96,8 @@ class ChanceEncoder(nn.Module):
     @nn.compact
     def __call__(self, afterstate: Array, observed: Array, reward_and_sign: Array) -> Array:
         x = jnp.hstack([lax.collapse(afterstate, 1), lax.collapse(observed, 1), reward_and_sign])
-        hidden = nn.relu(nn.Dense(self.width, dtype=self.dtype)(x))
-        logits = nn.Dense(self.codes, use_bias=False, dtype=self.dtype)(hidden)
+        hidden = nn.relu(dense(self.width, self.dtype)(x))
+        logits = dense(self.codes, self.dtype, use_bias=False)(hidden)
         # It runs only in training. Standardised over the batch, no code can take over for good.
         return jax.nn.standardize(logits.astype(jnp.float32), 0)
 

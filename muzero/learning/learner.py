@@ -18,6 +18,7 @@ from muzero.learning.priorities import Priorities
 from muzero.learning.replay import Replay
 from muzero.learning.value_targets import Window
 from muzero.networks.networks import Params
+from muzero.networks.products import training_precision
 from muzero.search import noise
 from muzero_envs.base import Symmetries
 from muzero_envs.errors import InputError
@@ -100,6 +101,7 @@ class Learner:
         weights = Weights(params, jax.tree.map(jnp.copy, params), jnp.float32(0))
         return LearnerState(weights, self.algorithm.optimizer.init(params["params"]), key)
 
+    @training_precision()
     def learn(
         self, state: LearnerState, replay: Replay, updates: Array, progress: Array
     ) -> tuple[LearnerState, Any, dict[str, Array]]:

@@ -5,14 +5,13 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import optax
-from jax import Array
+from jax import Array, lax
 
 from muzero.learning.batch import Batch
 from muzero.models.learned import LearnedModel, on_all_steps
 from muzero.networks.heads import Prediction
 from muzero.networks.networks import Params
-from muzero.networks.support import Support
+from muzero.networks.support import Support, below_largest
 from muzero_envs.errors import InputError
 
 
@@ -113,7 +112,12 @@ def turn_loss(unrolled: Unroll, batch: Batch) -> Array:
 
 def cross_entropy(logits: Any, target: Array, mask: Array) -> Array:
     """-Σ target·log softmax(logits) where `mask` is true, and otherwise 0."""
-    return jnp.where(mask, optax.softmax_cross_entropy(logits, target), 0.0)
+    shape = jnp.broadcast_shapes(logits.shape, target.shape)[:-1]
+    # As matrices, and with one pass for the gradient, this takes a third of the time on a CPU.
+    logits, target = (lax.collapse(x, 0, x.ndim - 1) for x in jnp.broadcast_arrays(logits, target))
+    shifted = below_largest(logits)
+    losses = jnp.log(jnp.exp(shifted).sum(-1)) * target.sum(-1) - (target * shifted).sum(-1)
+    return jnp.where(mask, losses.reshape(shape), 0.0)
 
 
 def from_step_one(x: Array) -> Array:

@@ -17,6 +17,7 @@ from muzero.models.base import Model
 from muzero.networks.heads import Heads, Prediction
 from muzero.networks.inputs import STATISTICS, Mixed, Standardize, as_real, unpack
 from muzero.networks.networks import Networks, Params
+from muzero.networks.products import activation_type
 from muzero.networks.suitability import choose_torso
 from muzero.networks.support import Support, automatic_limit, fitted_unit
 from muzero.networks.torsos import Dynamics, Representation, normalise
@@ -236,13 +237,14 @@ class LearnedModel(Model):
     def _scaled(self, observation: Array, call: Callable[..., Array]) -> Array | Mixed:
         """Standardises real numbers by `call`. Flags and pixels have a known scale."""
         settings, space = self.settings, self.spec.observations
+        dtype = activation_type(settings.dtype)
 
         def scaled(x: Array) -> Array:
             if settings.remove_background:
-                return call("standardize", as_real(x, jnp.float32)).astype(settings.dtype)
+                return call("standardize", as_real(x, jnp.float32)).astype(dtype)
             if x.dtype == jnp.float32 and x.size and settings.standardize_observations:
                 x = call("standardize", x)
-            return as_real(x, settings.dtype)
+            return as_real(x, dtype)
 
         return jax.tree.map(
             scaled, unpack(observation, space) if space.image_shapes else observation

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from muzero.networks.products import dense
 from muzero.networks.torsos import MlpBlocks
 
 _HEAD_PLANES = 8
@@ -46,7 +47,7 @@ class Heads(nn.Module):
     def __call__(self, latent: Array) -> Prediction:
         if self.body is None:
             vector = as_vector(latent, self.dtype)
-            hidden = nn.Dense(self.width, dtype=self.dtype)(vector)
+            hidden = dense(self.width, self.dtype)(vector)
             hidden = nn.relu(MlpBlocks(self.blocks, self.dtype)(hidden))
         else:
             hidden = lax.collapse(self.body(latent), 1)
@@ -56,11 +57,11 @@ class Heads(nn.Module):
 def as_vector(latent: Array, dtype: Any) -> Array:
     """Flattens latent states, after narrowing planes to a few channels. Call it inside a module."""
     if latent.ndim == 4:
-        latent = nn.relu(nn.Dense(_HEAD_PLANES, dtype=dtype)(latent))
+        latent = nn.relu(dense(_HEAD_PLANES, dtype)(latent))
     return lax.collapse(latent, 1)
 
 
 def head(hidden: Array, size: int, dtype: Any) -> Array:
     """A linear layer whose float32 logits start at zero. Call it inside a module."""
-    layer = nn.Dense(size, kernel_init=nn.initializers.zeros, dtype=dtype)
+    layer = dense(size, dtype, kernel_init=nn.initializers.zeros)
     return layer(hidden).astype(jnp.float32)

@@ -9,6 +9,7 @@ from jax import Array, lax
 
 from muzero.networks.convolution import convolution
 from muzero.networks.inputs import Mixed
+from muzero.networks.products import activation_type, dense
 
 PLANAR_TORSOS = ("residual", "pixel")
 _ACTION_PLANES = 8
@@ -26,8 +27,8 @@ class MlpBlocks(nn.Module):
     def __call__(self, x: Array, extra: Array | float = 0.0) -> Array:
         width = x.shape[-1]
         for _ in range(self.blocks):
-            hidden = nn.relu(nn.Dense(width, dtype=self.dtype)(x) + extra)
-            x = x + nn.Dense(width, dtype=self.dtype)(hidden)
+            hidden = nn.relu(dense(width, self.dtype)(x) + extra)
+            x = x + dense(width, self.dtype)(hidden)
         return x
 
 
@@ -41,7 +42,7 @@ class ConvBlocks(nn.Module):
     def __call__(self, x: Array, extra: Array | float = 0.0) -> Array:
         channels = x.shape[-1]
         for block in range(self.blocks):
-            hidden = nn.LayerNorm(dtype=self.dtype)(x) if block else x
+            hidden = nn.LayerNorm(dtype=activation_type(self.dtype))(x) if block else x
             hidden = nn.relu(convolution(channels, self.dtype)(hidden) + extra)
             x = x + convolution(channels, self.dtype)(hidden)
         return x
@@ -73,7 +74,9 @@ class PixelStem(nn.Module):
     def __call__(self, x: Array) -> Array:
         for channels in (self.channels // 2, self.channels):
             x = convolution(channels, self.dtype, stride=2)(x)
-            x = ConvBlocks(1, self.dtype)(nn.relu(nn.LayerNorm(dtype=self.dtype)(x)))
+            x = ConvBlocks(1, self.dtype)(
+                nn.relu(nn.LayerNorm(dtype=activation_type(self.dtype))(x))
+            )
         x = ConvBlocks(1, self.dtype)(nn.avg_pool(x, (3, 3), (2, 2), "SAME"))
         return nn.avg_pool(x, (3, 3), (2, 2), "SAME")
 
@@ -142,7 +145,7 @@ class Representation(nn.Module):
             return ConvBlocks(self.blocks, self.dtype)(x)
         # With no bias, normalising the latent state would erase a real vector's magnitude.
         bias = nn.initializers.normal(1.0 if self.has_magnitude and self.torso == "mlp" else 0.01)
-        x = nn.Dense(self.width, bias_init=bias, dtype=self.dtype)(x.reshape(len(x), -1))
+        x = dense(self.width, self.dtype, bias_init=bias)(x.reshape(len(x), -1))
         return MlpBlocks(self.blocks, self.dtype)(x)
 
 
@@ -164,13 +167,14 @@ class Dynamics(nn.Module):
         table = self.param(
             "actions", nn.initializers.normal(1.0, jnp.float32), (self.num_actions, *shape)
         )
+        table = table.astype(activation_type(self.dtype))
         if action.ndim == 1:
-            code = table.astype(self.dtype).at[action].get(mode="promise_in_bounds")
+            code = table.at[action].get(mode="promise_in_bounds")
         else:
-            code = jnp.tensordot(action.astype(self.dtype), table.astype(self.dtype), 1)
+            code = jnp.tensordot(action.astype(table.dtype), table, 1)
         if not on_planes:
             return MlpBlocks(self.blocks, self.dtype)(latent, code)
-        code = nn.Dense(latent.shape[-1], use_bias=False, dtype=self.dtype)(code)
+        code = dense(latent.shape[-1], self.dtype, use_bias=False)(code)
         return ConvBlocks(self.blocks, self.dtype)(latent, code)
 
 

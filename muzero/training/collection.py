@@ -12,6 +12,7 @@ from muzero.acting.compiled import compiled_plan
 from muzero.devices import SHARED, SPLIT, SPLIT_STEPS, Devices, local_part
 from muzero.learning.learner import Weights
 from muzero.learning.replay import Replay
+from muzero.networks.products import training_precision
 from muzero.search.noise import key_words
 from muzero.search.planners import Plan
 from muzero.training.recording import Recorder, Report, Transitions
@@ -143,6 +144,7 @@ class PureDriver:
         games, turn = self._all_envs.reset(jax.random.key(seed))
         return Collection(turn, games._replace(key=None), games.key)
 
+    @training_precision()
     def _collect(
         self, collection: Collection, replay: Replay, weights: Weights, steps: int, progress: float
     ) -> tuple[Collection, Replay, Report]:

@@ -11,6 +11,7 @@ from muzero.algorithms.base import Algorithm
 from muzero.devices import Devices
 from muzero.learning.learner import Weights
 from muzero.learning.replay import Replay
+from muzero.networks.products import training_precision
 from muzero_envs.base import Turn
 
 
@@ -31,6 +32,7 @@ class Reanalyser:
     history: int
     devices: Devices
 
+    @training_precision()
     def __call__(
         self, replay: Replay, sweep: Sweep, weights: Weights, searches: Array, progress: Array
     ) -> tuple[Replay, Sweep]:

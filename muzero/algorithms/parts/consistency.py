@@ -13,6 +13,7 @@ from muzero.config import Config
 from muzero.learning.batch import Batch
 from muzero.learning.losses import Unroll, from_step_one
 from muzero.models.learned import on_all_steps
+from muzero.networks.products import dense
 
 
 def with_consistency(algorithm: Algorithm, config: Config) -> Algorithm:
@@ -63,9 +64,9 @@ class Projector(nn.Module):
     def __call__(self, latent: Array) -> Array:
         x = lax.collapse(latent, 1)
         for size in self.hidden_sizes:
-            x = nn.Dense(size, use_bias=False, dtype=self.dtype)(x)
+            x = dense(size, self.dtype, use_bias=False)(x)
             x = nn.relu(jax.nn.standardize(x.astype(jnp.float32), 0))
-        return nn.Dense(self.size, dtype=self.dtype)(x).astype(jnp.float32)
+        return dense(self.size, self.dtype)(x).astype(jnp.float32)
 
 
 class Predictor(Projector):

@@ -5,8 +5,7 @@ from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
-import optax
-from jax import Array
+from jax import Array, lax
 
 from muzero.algorithms.base import Algorithm
 from muzero.config import Config
@@ -28,9 +27,11 @@ def with_observation_loss(algorithm: Algorithm, config: Config) -> Algorithm:
 
 def observation_loss(unrolled: Unroll, batch: Batch) -> Array:
     """The mean cross-entropy of each latent state's decoded flags with the real observation's."""
-    logits = unrolled.apply("decoder", unrolled.latents)
-    error = optax.sigmoid_binary_cross_entropy(logits, batch.observations)
-    return jnp.where(batch.observed, error.reshape(*error.shape[:2], -1).mean(-1), 0.0)
+    logits = lax.collapse(unrolled.apply("decoder", unrolled.latents), 2)
+    against = jnp.where(lax.collapse(batch.observations, 2), -logits, logits)
+    # ln(1 + eˣ) without log1p, which a CPU computes ten times as slowly.
+    error = (against + abs(against)) / 2 + jnp.log(1 + jnp.exp(-abs(against)))
+    return jnp.where(batch.observed, error.mean(-1), 0.0)
 
 
 class Decoder(nn.Module):

@@ -15,6 +15,7 @@ from muzero.learning.losses import Unroll, reward_loss
 from muzero.models.learned import LearnedModel
 from muzero.networks.heads import Prediction, as_vector, head
 from muzero.networks.networks import Params
+from muzero.networks.products import activation_type, dense
 
 _LSTM = "reward_memory"  # The name of its parameters in checkpoints.
 
@@ -44,15 +45,15 @@ class ValuePrefixLstm(nn.Module):
     def __call__(self, memory: Array, latent: Array) -> tuple[Array, Array]:
         """`memory` `[B, 2, width]` holds the cell and the hidden state."""
         vector = as_vector(latent, self.dtype)
-        cell = nn.OptimizedLSTMCell(self.width, dtype=self.dtype)
+        cell = nn.OptimizedLSTMCell(self.width, dtype=activation_type(self.dtype))
         carry, hidden = cell((memory[:, 0], memory[:, 1]), vector)
-        hidden = nn.relu(nn.Dense(self.width, dtype=self.dtype)(hidden))
+        hidden = nn.relu(dense(self.width, self.dtype)(hidden))
         return jnp.stack(carry, 1).astype(memory.dtype), head(hidden, self.bins, self.dtype)
 
     @nn.nowrap
     def example_inputs(self, latent: Array) -> tuple[Array, Array]:
         """A blank memory, and `latent`."""
-        return jnp.zeros((len(latent), 2, self.width), self.dtype), latent
+        return jnp.zeros((len(latent), 2, self.width), activation_type(self.dtype)), latent
 
 
 class PrefixEmbedding(NamedTuple):
