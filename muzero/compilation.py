@@ -1,15 +1,19 @@
-"""Less waiting for the compiler: JAX's persistent cache, and a thread to compile ahead on."""
+"""Less waiting for the compiler: JAX's persistent cache, and threads to compile ahead on."""
 
+import functools
 import os
+from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 import platformdirs
 from jax._src import compilation_cache as cache_internals
 from jax.experimental.compilation_cache import compilation_cache
 
 from muzero.locations import locate
+from muzero.machine import usable_cores
 
 _read_entry = cache_internals.get_executable_and_time
 
@@ -44,9 +48,38 @@ def _read_or_remove_entry(cache_key: str, *arguments: Any, **options: Any) -> An
         return None, None
 
 
-def compile_ahead(jitted: Any, *arguments: Any) -> Future[Any]:
-    """Traces now, and compiles on a thread. Once that is done, a like call needs no compiling."""
-    thread = ThreadPoolExecutor(1)
-    compiled = thread.submit(jitted.lower(*arguments).compile)
-    thread.shutdown(wait=False)
-    return compiled
+class Program:
+    """A function under `jax.jit`, which can be compiled on another core before it is needed."""
+
+    def __init__(self, function: Callable[..., Any], **options: Any):
+        """`options` are those of `jax.jit`."""
+        self.jitted = jax.jit(function, **options)
+        self.eval_shape = self.jitted.eval_shape
+        self._compiled: dict[Hashable, Future[Any]] = {}
+        self._pending: list[Future[Any]] = []
+
+    def __call__(self, *arguments: Any) -> Any:
+        while self._pending:
+            self._pending.pop().result()
+        return self.jitted(*arguments)
+
+    def compile_ahead(self, *arguments: Any) -> Future[Any]:
+        """Traces now, for arrays or their shapes, and compiles on a thread."""
+        shapes = tuple(np.shape(leaf) for leaf in jax.tree.leaves(arguments))
+        if shapes not in self._compiled:
+            lowered = self.jitted.lower(*arguments)
+            self._compiled[shapes] = _compilers().submit(lowered.compile)
+            self._pending.append(self._compiled[shapes])
+        return self._compiled[shapes]
+
+
+class Call(NamedTuple):
+    """A program, and arguments or their shapes."""
+
+    program: Program
+    arguments: tuple[Any, ...]
+
+
+@functools.cache
+def _compilers() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(usable_cores())

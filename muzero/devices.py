@@ -19,6 +19,7 @@ from jax.experimental import multihost_utils
 from jax.sharding import AxisType, Mesh, NamedSharding
 from jax.sharding import PartitionSpec as Layout
 
+from muzero.keys import subkey
 from muzero_envs.errors import InputError, TrainingError
 
 Result = TypeVar("Result")
@@ -74,7 +75,7 @@ class Devices:
 
     def device_key(self, key: Array) -> Array:
         """Inside `each`: a key that differs between devices, from one that they share."""
-        return key if self.mesh is None else jax.random.fold_in(key, lax.axis_index(_AXIS))
+        return key if self.mesh is None else subkey(key, lax.axis_index(_AXIS))
 
     def least(self, x: Array) -> Array:
         """Inside `each`: the minimum over the devices."""

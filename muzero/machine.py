@@ -1,7 +1,9 @@
 """The versions and hardware that a result was measured with."""
 
 import importlib.metadata
+import os
 import platform
+import sys
 from typing import Any
 
 import jax
@@ -17,6 +19,11 @@ _PACKAGES = (
     "gymnasium",
     "pgx",
 )
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, which `taskset` and SLURM can limit."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def describe_machine(devices: int = 1) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """An algorithm's compiled search, shared by training, evaluation and every agent that has it."""
 
 import functools
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -10,6 +10,7 @@ import mctx
 from jax import Array
 
 from muzero.algorithms.base import Algorithm
+from muzero.compilation import Program
 from muzero.devices import SHARED, SPLIT, Devices
 from muzero.learning.learner import Weights
 from muzero.planning import TreeSearch
@@ -38,7 +39,7 @@ class Actor:
         )  # Nothing tells whether two of a user's parts are the same.
 
 
-def compiled_plan(algorithm: Algorithm, outputs: Outputs, devices: Devices) -> Callable[..., Plan]:
+def compiled_plan(algorithm: Algorithm, outputs: Outputs, devices: Devices) -> Program:
     """`algorithm.plan`, which compiles once for each batch size.
 
     It takes the weights, a key's words, turns, and `[exploration, progress]`. `outputs` selects the
@@ -48,7 +49,7 @@ def compiled_plan(algorithm: Algorithm, outputs: Outputs, devices: Devices) -> C
 
 
 @functools.lru_cache(maxsize=32)
-def _compiled_plan(actor: Actor, outputs: Outputs, devices: Devices) -> Callable[..., Plan]:
+def _compiled_plan(actor: Actor, outputs: Outputs, devices: Devices) -> Program:
     algorithm = actor.algorithm
 
     def plan(weights: Weights, words: Array, turn: Turn, stage: Array) -> Plan:
@@ -66,7 +67,7 @@ def _compiled_plan(actor: Actor, outputs: Outputs, devices: Devices) -> Callable
             return result._replace(tree=result.tree.replace(embeddings=actions))
         return result._replace(tree=result.tree._replace(logits=None, embeddings=actions))
 
-    return jax.jit(devices.each(plan, (SHARED, SPLIT, SPLIT, SHARED), SPLIT))
+    return Program(devices.each(plan, (SHARED, SPLIT, SPLIT, SHARED), SPLIT))
 
 
 def _can_hash(parts: object) -> bool:

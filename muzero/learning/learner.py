@@ -11,6 +11,7 @@ from jax.flatten_util import ravel_pytree
 
 from muzero.config import Config
 from muzero.devices import SHARED, SPLIT, Devices
+from muzero.keys import subkey
 from muzero.learning.augmentation import jittered, rearranged
 from muzero.learning.batch import Batch, make_batch
 from muzero.learning.losses import total_loss, unroll
@@ -58,6 +59,11 @@ class LearnerState(NamedTuple):
     key: Array
 
 
+Sums = dict[str, Array]
+Learned = tuple[LearnerState, Any, Sums]
+"""The learner's state, replay's priorities, and the sums of the updates' metrics."""
+
+
 class Sample(NamedTuple):
     batch: Batch
     rewards: Array  # [B, window] every reward in the windows, which sets the bins' unit.
@@ -101,31 +107,42 @@ class Learner:
         weights = Weights(params, jax.tree.map(jnp.copy, params), jnp.float32(0))
         return LearnerState(weights, self.algorithm.optimizer.init(params["params"]), key)
 
-    @training_precision()
     def learn(
         self, state: LearnerState, replay: Replay, updates: Array, progress: Array
-    ) -> tuple[LearnerState, Any, dict[str, Array]]:
+    ) -> Learned:
         """Makes `updates` gradient steps. Also returns replay's priorities, and the metrics' sums.
 
         `progress` runs from 0 to 1 over the run. Both are traced, so neither recompiles.
         """
-        config, progress = self.config, jnp.float32(progress)
-        each, priorities = self.devices.each, None
-        if config.replay.priority_exponent:
-            priorities = each(self._priorities, (SHARED, SPLIT), SPLIT)(state.weights, replay)
+        priorities, *totals = self.begin(state.weights, replay)
+
+        def step(_: Array, learned: Learned) -> Learned:
+            return self.step(learned, replay, priorities, progress)
+
+        return lax.fori_loop(0, updates, step, (state, *totals))
+
+    def begin(self, weights: Weights, replay: Replay) -> tuple[Priorities | None, Any, Sums]:
+        """What `learn` samples by, and the priorities and sums that its first step is given."""
+        priorities = None
+        if self.config.replay.priority_exponent:
+            priorities = self.devices.each(self._priorities, (SHARED, SPLIT), SPLIT)(
+                weights, replay
+            )
+        return priorities, replay.rows.priority, dict.fromkeys(self.metric_names, jnp.float32(0))
+
+    @training_precision()
+    def step(
+        self, learned: Learned, replay: Replay, priorities: Priorities | None, progress: Array
+    ) -> Learned:
+        """One turn of `learn`: samples a batch, and updates the weights and the priorities."""
+        (state, stored, sums), each, progress = learned, self.devices.each, jnp.float32(progress)
         draw = each(self.sample, (SHARED, SPLIT, SHARED, SPLIT, SHARED), SPLIT)
-
-        def step(_: Array, carry: tuple[LearnerState, Any, Any]) -> tuple[LearnerState, Any, Any]:
-            state, stored, sums = carry
-            key, sample_key = jax.random.split(state.key)
-            sample = draw(state.weights, replay, sample_key, priorities, progress)
-            state, errors, metrics = self.update(state._replace(key=key), sample, progress)
-            if priorities is not None:
-                stored = each(_written, SPLIT, SPLIT)(stored, sample.env, sample.slot, errors)
-            return state, stored, jax.tree.map(jnp.add, sums, metrics)
-
-        sums = dict.fromkeys(self.metric_names, jnp.float32(0))
-        return lax.fori_loop(0, updates, step, (state, replay.rows.priority, sums))
+        sample = draw(state.weights, replay, subkey(state.key, 1), priorities, progress)
+        state = state._replace(key=subkey(state.key, 0))
+        state, errors, metrics = self.update(state, sample, progress)
+        if priorities is not None:
+            stored = each(_written, SPLIT, SPLIT)(stored, sample.env, sample.slot, errors)
+        return state, stored, jax.tree.map(jnp.add, sums, metrics)
 
     def sample(
         self,
@@ -138,14 +155,12 @@ class Learner:
         """One device's part of a batch."""
         config, size = self.config, self.config.replay.batch_size // self.devices.count
         model, key = self.algorithm.learned, self.devices.device_key(key)
-        words = jax.random.bits(key, (size, 2 + model.unroll_steps), jnp.uint32)
+        words = noise.random_words(key, (size, 2 + model.unroll_steps), stream=1)
         if priorities is None:
             windows, importance = replay.pick(words[:, :2], self.window_length, config.history)
         else:
             exponent = progress + (1 - progress) * config.replay.importance_exponent
-            windows, importance = priorities.sample(
-                replay, jax.random.fold_in(key, 1), size, exponent
-            )
+            windows, importance = priorities.sample(replay, subkey(key, 1), size, exponent)
         random_actions = (words[:, 2:] % model.spec.num_actions).astype(jnp.int32)
         if vectors := model.spec.vectors:
             shape = *random_actions.shape, len(vectors.low)
@@ -157,7 +172,7 @@ class Learner:
             which = (words[:, 0] >> 24) % len(self.symmetries.cells)  # The low bits chose the ring.
             batch = rearranged(batch, self.symmetries, which)
         if batch.observations.ndim == 5 and batch.observations.dtype == jnp.uint8:
-            images = jittered(batch.observations, jax.random.fold_in(key, 2), config.augmentation)
+            images = jittered(batch.observations, subkey(key, 2), config.augmentation)
             batch = batch._replace(observations=images)
         slot = jnp.where(batch.searched[:, 0], windows.start, replay.capacity)
         return Sample(batch, windows.read("reward"), windows.env, slot)

@@ -8,6 +8,7 @@ from jax import Array
 
 from muzero.devices import Devices
 from muzero.learning.replay import Replay, Windows
+from muzero.search import noise
 from muzero_envs.pure import random_action
 
 _FAN_OUT = 32
@@ -53,7 +54,7 @@ class Priorities:
     ) -> tuple[Windows, Array]:
         """Windows, and their weights `[count]` for β = `exponent`: 0 where one cannot be used."""
         index = jnp.zeros(count, jnp.int32)
-        draws = jax.random.uniform(key, (len(self.levels), count))
+        draws = noise.uniform(key, (len(self.levels), count), stream=0)
         for level, draw in zip(self.levels, draws, strict=True):
             index = index * _FAN_OUT + random_action(level[index], draw)
         mass = self.levels[-1].ravel()[index]

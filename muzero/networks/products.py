@@ -62,7 +62,7 @@ def dense(features: int, dtype: Any, **options: Any) -> nn.Dense:
 
 def product(x: Array, kernel: Array, may_round: bool) -> Array:
     """`[M, K]` times `[K, N]`. If it pays, it and its gradients round their operands."""
-    if may_round and rounding_pays(*x.shape, kernel.shape[1]):
+    if may_round and rounding_pays(x.shape[0], x.shape[1], kernel.shape[1]):
         return _rounded_product(x, kernel)
     return x @ kernel
 

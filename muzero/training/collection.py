@@ -1,23 +1,29 @@
-"""Acting in the environments: one driver for those that Python steps, and one for pure ones."""
+"""Acting in the environments: one driver for those that Python steps, and one for pure ones.
 
+Both call one compiled search for each step, which is the one that evaluation uses.
+"""
+
+from abc import ABC, abstractmethod
 from dataclasses import replace
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from muzero.acting.compiled import compiled_plan
+from muzero.compilation import Call, Program
 from muzero.devices import SHARED, SPLIT, SPLIT_STEPS, Devices, local_part
+from muzero.keys import subkey
 from muzero.learning.learner import Weights
 from muzero.learning.replay import Replay
 from muzero.networks.products import training_precision
 from muzero.search.noise import key_words
 from muzero.search.planners import Plan
-from muzero.training.recording import Recorder, Report, Transitions
+from muzero.training.recording import Recorder, Transitions
 from muzero_envs.base import HostEnv, Turn
-from muzero_envs.pure import BatchState, PureBatch
+from muzero_envs.pure import PureBatch
 
 
 class Collection(NamedTuple):
@@ -32,38 +38,52 @@ class Collection(NamedTuple):
 COLLECTION_LAYOUT = Collection(SPLIT, SPLIT, SHARED)
 
 
-class Driver(Protocol):
+class Driver(ABC):
+    def __init__(self, recorder: Recorder, devices: Devices):
+        self._recorder, self._devices = recorder, devices
+        self.plan = compiled_plan(recorder.algorithm, "targets", devices)
+
+    @abstractmethod
     def start(self, seed: int) -> Collection:
         """Resets the environments."""
 
+    @abstractmethod
     def shapes(self) -> Collection:
         """Those of `start`'s result, over all processes."""
+
+    @abstractmethod
+    def calls(self, weights: Weights) -> list[Call]:
+        """The programs that acting needs, with the shapes of their arguments."""
+
+    @abstractmethod
+    def act(
+        self, collection: Collection, weights: Weights, steps: int, progress: float
+    ) -> tuple[Collection, Transitions]:
+        """Takes `steps` steps in each environment, and pads them to `steps_per_iteration`."""
 
     def resume(
         self, stored: Collection, replay: Replay, weights: Weights, seed: int
     ) -> tuple[Collection, Replay]:
         """Goes on from a checkpoint."""
+        return stored, replay
 
-    def collect(
-        self, collection: Collection, replay: Replay, weights: Weights, steps: int, progress: float
-    ) -> tuple[Collection, Replay, Report]:
-        """Takes up to `steps_per_iteration` steps in each environment. Consumes `replay`."""
+    def after_evaluation(self, collection: Collection, replay: Replay, weights: Weights) -> Replay:
+        """Truncates the episodes that an evaluation has broken off. Consumes `replay`."""
+        return replay
 
 
-class HostDriver:
-    """Steps this process's environments from Python, with one compiled search for each step.
+class HostDriver(Driver):
+    """Steps this process's environments from Python.
 
     Environments that step in the background are left with their next step under way, so that it
-    overlaps the learning that follows.
+    overlaps the work between two iterations.
     """
 
     def __init__(self, envs: HostEnv, recorder: Recorder, devices: Devices):
-        self._envs, self._recorder, self._devices = envs, recorder, devices
-        record = devices.each(recorder, (SPLIT, SHARED, SPLIT_STEPS), (SPLIT, SPLIT_STEPS))
-        self._record = jax.jit(record, donate_argnums=0)
+        super().__init__(recorder, devices)
+        self._envs = envs
         cut = devices.each(recorder.cut, (SPLIT, SHARED, SPLIT), SPLIT)
         self._cut = jax.jit(cut, donate_argnums=0)
-        self.plan = compiled_plan(recorder.algorithm, "targets", devices)
 
     def start(self, seed: int) -> Collection:
         seed += jax.process_index()
@@ -72,15 +92,13 @@ class HostDriver:
         return Collection(self._envs.reset(seed))
 
     def shapes(self) -> Collection:
-        spec, count = self._envs.spec, self._recorder.config.num_envs
-        turn = Turn(
-            jax.ShapeDtypeStruct(
-                (count, *self._recorder.algorithm.learned.input_shape), spec.observations.dtype
-            ),
-            jax.ShapeDtypeStruct((count, spec.num_actions), bool),
-            jax.ShapeDtypeStruct((count,), np.int32),
-        )
-        return Collection(turn)
+        return Collection(self._recorder.shapes(self._recorder.config.num_envs).turn)
+
+    def calls(self, weights: Weights) -> list[Call]:
+        words = np.zeros(2 * self._devices.count, np.uint32)
+        return [
+            Call(self.plan, (weights, words, self.shapes().turn._replace(player=None), _stage(0)))
+        ]
 
     def resume(
         self, stored: Collection, replay: Replay, weights: Weights, seed: int
@@ -88,12 +106,15 @@ class HostDriver:
         """Their state cannot be stored, so the episodes under way count as truncated."""
         return self.start(seed), self._cut(replay, weights, stored.turn)
 
-    def collect(
-        self, collection: Collection, replay: Replay, weights: Weights, steps: int, progress: float
-    ) -> tuple[Collection, Replay, Report]:
+    def after_evaluation(self, collection: Collection, replay: Replay, weights: Weights) -> Replay:
+        if not self._envs.is_interrupted:  # Else evaluation has played in the only instance.
+            return replay
+        return self._cut(replay, weights, self._as_input(collection.turn, SPLIT))
+
+    def act(
+        self, collection: Collection, weights: Weights, steps: int, progress: float
+    ) -> tuple[Collection, Transitions]:
         turn, taken = collection.turn, []
-        if self._envs.is_interrupted:  # Evaluation has played in the only instance.
-            replay = self._cut(replay, weights, self._as_input(turn, SPLIT))
         for _ in range(steps):
             plan, self._begun = self._begun or self._search(weights, turn, progress), None
             outcome, next_turn = self._envs.step(plan.action)
@@ -105,78 +126,109 @@ class HostDriver:
         missing = self._recorder.config.steps_per_iteration - steps
         taken += [jax.tree.map(np.zeros_like, taken[0])] * missing
         stacked = jax.tree.map(lambda *fields: np.array(fields), *taken)
-        replay, report = self._record(replay, weights, self._as_input(stacked, SPLIT_STEPS))
-        return Collection(turn), replay, report
+        return Collection(turn), self._as_input(stacked, SPLIT_STEPS)
 
     def _search(self, weights: Weights, turn: Turn, progress: float) -> Plan:
         key = key_words(self._rng, self._devices.local_count)
-        stage = np.array([1, progress], np.float32)  # It explores.
         inputs = self._as_input((key, Turn(turn.observation, turn.legal, None)), SPLIT)
-        return jax.tree.map(local_part, self.plan(weights.for_search, *inputs, stage))
+        return jax.tree.map(local_part, self.plan(weights, *inputs, _stage(progress)))
 
     def _as_input(self, tree: Any, layout: Any) -> Any:
         """A compiled function moves its own arguments faster, unless other processes have parts."""
         return tree if jax.process_count() == 1 else self._devices.place(tree, layout)
 
 
-class PureDriver:
-    """Acts, steps and records in one compiled function."""
+class _UnderWay(NamedTuple):
+    """What a pure environment's steps carry within an iteration."""
+
+    taken: Transitions
+    steps: Array  # Taken so far.
+    words: Array  # The next search's key.
+    seen: Turn  # What that search is shown.
+
+
+_UNDER_WAY_LAYOUT = _UnderWay(SPLIT_STEPS, SHARED, SPLIT, SPLIT)  # type: ignore[arg-type]
+
+
+class PureDriver(Driver):
+    """Steps compiled environments. The host only queues the calls, and waits for none of them."""
 
     def __init__(self, envs: PureBatch, recorder: Recorder, devices: Devices):
-        count = recorder.config.num_envs
+        super().__init__(recorder, devices)
+        count, layouts = recorder.config.num_envs, (_UNDER_WAY_LAYOUT, COLLECTION_LAYOUT)
         self._all_envs = replace(envs, num_envs=count)
         self._envs = replace(envs, num_envs=count // devices.count)
-        self._recorder, self._devices = recorder, devices
-        self.start = jax.jit(self._start, out_shardings=devices.shardings(COLLECTION_LAYOUT))
-        inputs = (COLLECTION_LAYOUT, SPLIT, SHARED, SHARED, SHARED)
-        collect = devices.each(self._collect, inputs, (COLLECTION_LAYOUT, SPLIT, SPLIT_STEPS))
-        self.collect = jax.jit(collect, donate_argnums=1)
+        self._reset = Program(self.reset, out_shardings=devices.shardings(COLLECTION_LAYOUT))
+        self._begin = Program(devices.each(self.begin, (COLLECTION_LAYOUT,), _UNDER_WAY_LAYOUT))
+        self._step = Program(devices.each(self.step, (*layouts, SPLIT), layouts), donate_argnums=0)
+
+    def start(self, seed: int) -> Collection:
+        with training_precision():  # As it was compiled ahead.
+            return self._reset(np.int32(seed))
 
     def shapes(self) -> Collection:
-        return self.start.eval_shape(0)
+        with training_precision():
+            return self._reset.eval_shape(np.int32(0))
 
-    def resume(
-        self, stored: Collection, replay: Replay, weights: Weights, seed: int
-    ) -> tuple[Collection, Replay]:
-        return stored, replay
+    def calls(self, weights: Weights) -> list[Call]:
+        collection = self.shapes()
+        under_way = self._begin.eval_shape(collection)
+        search = weights, under_way.words, under_way.seen, _stage(0)
+        return [
+            Call(self._reset, (np.int32(0),)),
+            Call(self.plan, search),
+            Call(self._step, (under_way, collection, self.plan.eval_shape(*search))),
+            Call(self._begin, (collection,)),
+        ]
 
-    def _start(self, seed: Array) -> Collection:
+    def act(
+        self, collection: Collection, weights: Weights, steps: int, progress: float
+    ) -> tuple[Collection, Transitions]:
+        under_way, stage = self._begin(collection), _stage(progress)
+        for _ in range(steps):
+            plan = self.plan(weights, under_way.words, under_way.seen, stage)
+            under_way, collection = self._step(under_way, collection, plan)
+        return collection, under_way.taken
+
+    def reset(self, seed: Array) -> Collection:
         games, turn = self._all_envs.reset(jax.random.key(seed))
         return Collection(turn, games._replace(key=None), games.key)
 
-    @training_precision()
-    def _collect(
-        self, collection: Collection, replay: Replay, weights: Weights, steps: int, progress: float
-    ) -> tuple[Collection, Replay, Report]:
-        @jax.jit  # Traced once, for its shapes and for the loop.
-        def act(collection: Collection) -> tuple[Collection, Transitions]:
-            key, search_key, env_key = jax.random.split(collection.key, 3)
-            games: BatchState = collection.games._replace(key=self._devices.device_key(env_key))
-            turn = self._envs.with_state(games, collection.turn)
-            plan = self._recorder.algorithm.plan(
-                weights,
-                self._devices.device_key(search_key),
-                turn,
-                1.0,
-                progress,
-            )._replace(tree=None)
-            games, outcome, next_turn = self._envs.step(games, plan.action)
-            following = Collection(next_turn, games._replace(key=None), key)
-            return following, Transitions(turn._replace(state=None), plan, outcome)
-
-        def step(t: Array, carry: tuple[Collection, Transitions]) -> tuple[Collection, Transitions]:
-            following, latest = act(carry[0])
-            return following, jax.tree.map(lambda rows, row: rows.at[t].set(row), carry[1], latest)
-
-        length = self._recorder.config.steps_per_iteration
-        blank = jax.tree.map(
-            lambda x: jnp.zeros((length, *x.shape), x.dtype), act.eval_shape(collection)[1]
+    def begin(self, collection: Collection) -> _UnderWay:
+        shapes = self._recorder.shapes(
+            self._recorder.config.steps_per_iteration, self._envs.num_envs
         )
-        collection, taken = lax.fori_loop(0, steps, step, (collection, blank))
-        return collection, *self._recorder(replay, weights, taken)
+        blank = jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), shapes)
+        return self._before_search(blank, jnp.int32(0), collection)
+
+    def step(
+        self, under_way: _UnderWay, collection: Collection, plan: Plan
+    ) -> tuple[_UnderWay, Collection]:
+        games = collection.games._replace(key=self._devices.device_key(subkey(collection.key, 1)))
+        turn = self._envs.with_state(games, collection.turn)._replace(state=None)
+        games, outcome, next_turn = self._envs.step(games, plan.action)
+        collection = Collection(next_turn, games._replace(key=None), subkey(collection.key, 0))
+        taken = jax.tree.map(
+            lambda rows, row: rows.at[under_way.steps].set(row),
+            under_way.taken,
+            Transitions(turn, plan, outcome),
+        )
+        return self._before_search(taken, under_way.steps + 1, collection), collection
+
+    def _before_search(self, taken: Transitions, steps: Array, collection: Collection) -> _UnderWay:
+        key = self._devices.device_key(subkey(collection.key, 2))
+        turn = self._envs.with_state(collection.games, collection.turn)
+        state = turn.state if self._recorder.algorithm.model.knows_rules else None
+        seen = Turn(turn.observation, turn.legal, None, state)
+        return _UnderWay(taken, steps, jax.random.key_data(key)[:2], seen)
 
 
 def make_driver(envs: HostEnv | PureBatch, recorder: Recorder, devices: Devices) -> Driver:
     if isinstance(envs, PureBatch):
         return PureDriver(envs, recorder, devices)
     return HostDriver(envs, recorder, devices)
+
+
+def _stage(progress: float) -> np.ndarray:
+    """The last argument of a compiled search that explores."""
+    return np.array([1, progress], np.float32)

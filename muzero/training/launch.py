@@ -119,10 +119,11 @@ def _check_folders(trainer: Trainer, home: Path, folders: list[Path], resumes: b
 
 
 def _evaluation_envs(trainer: Trainer, source: EnvSource) -> HostEnv:
-    config = trainer.config
+    config, size = trainer.config, trainer.envs.num_envs
     # With as many environments as acting has, evaluation reuses its compiled search.
     share = -(-config.evaluation.episodes // jax.process_count())
-    size = trainer.envs.num_envs if isinstance(trainer.envs, HostEnv) else min(share, 256)
+    if not isinstance(trainer.envs, HostEnv) and (size > 2 * share or 8 * size < share):
+        size = min(share, 256)
     return playing_envs(config, trainer.spec, source, size)
 
 

@@ -1,6 +1,7 @@
 """The one training loop: iterate, log, evaluate and save, for one seed or for several at once."""
 
 import contextlib
+import functools
 import math
 import time
 import warnings
@@ -14,10 +15,12 @@ import numpy as np
 from muzero.agent import Agent
 from muzero.devices import from_every_process
 from muzero.evaluation.episodes import episode_returns
+from muzero.networks.products import training_precision
 from muzero.runs.run_folder import Row
 from muzero.training.interruption import StopRequest
+from muzero.training.iteration import TrainState
 from muzero.training.run_state import Run, RunState
-from muzero.training.trainer import Trainer, TrainState
+from muzero.training.trainer import Trainer
 from muzero_envs.base import HostEnv, Turn
 from muzero_envs.errors import EnvironmentFault, Interrupted
 
@@ -39,6 +42,10 @@ class Loop:
     ):
         self._trainer, self._journals, self._first = trainer, run_states, run_states[0]
         self._evaluation_envs, self._stop = evaluation_envs, stop
+        has_steps_left = self._first.progress.env_steps < trainer.total_steps
+        # Processes on GPUs share the tuning of kernels, so they must compile in one order.
+        if has_steps_left and len(run_states) == 1 and jax.process_count() == 1:
+            trainer.compile_ahead()
         states = [run_state.first_state(started) for run_state in run_states]
         self._is_batched = len(states) > 1
         self._state = _stacked(states) if self._is_batched else states[0]
@@ -53,10 +60,6 @@ class Loop:
                 "replay.",
                 stacklevel=4,
             )
-        has_steps_left = self._first.progress.env_steps < trainer.total_steps
-        # Processes on GPUs share the tuning of kernels, so they must compile in one order.
-        if has_steps_left and not self._is_batched and jax.process_count() == 1:
-            trainer.compile_ahead(self._state)
         while True:
             with self._saving_if_the_environment_fails(), self._stop.rescuing(self._rescue):
                 self._log(watchers)
@@ -83,8 +86,8 @@ class Loop:
     def _iterate(self) -> None:
         trainer, before = self._trainer, self._first.progress.env_steps
         schedule = trainer.schedule(before)
-        iterate = trainer.iterate_together if self._is_batched else trainer.iterate
-        self._state, *results = iterate(self._state, schedule)
+        iterate = functools.partial(trainer.iterate, schedule=schedule)
+        self._state, *results = (jax.vmap(iterate) if self._is_batched else iterate)(self._state)
         results = trainer.devices.whole(results)
         for index, run_state in enumerate(self._journals):
             report, sums = _row_of(results, index) if self._is_batched else results
@@ -128,7 +131,7 @@ class Loop:
         share = len(range(process, episodes, jax.process_count()))
         seed = np.random.default_rng([agent.config.seed, 1, env_steps, process]).integers(2**31)
         total = math.nan
-        with contextlib.suppress(_CutShort):
+        with contextlib.suppress(_CutShort), training_precision():
             envs = self._evaluation_envs
             total = episode_returns(choose, envs, share, int(seed), check).sum()
         return float(from_every_process(total).sum() / episodes)

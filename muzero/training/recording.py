@@ -52,9 +52,32 @@ class Recorder:
     config: Config
     spec: EnvSpec
 
-    def __call__(
-        self, replay: Replay, weights: Weights, steps: Transitions
+    def shapes(self, *axes: int) -> Transitions:
+        """The shapes of transitions with these leading axes."""
+        row = blank_row(self.algorithm, self.spec, self.config.replay)
+        seen = np.zeros(self.algorithm.learned.input_shape, self.spec.observations.dtype)
+        legal, flag = np.zeros(self.spec.num_actions, bool), row.final
+        example = Transitions(
+            Turn(seen, legal, row.player),
+            Plan(row.action, row.policy, row.value, None, row.probability),
+            Outcome(row.reward, flag, flag, seen, row.player, flag),
+        )
+        return jax.tree.map(lambda x: jax.ShapeDtypeStruct((*axes, *x.shape), x.dtype), example)
+
+    @property
+    def keeps_final_values(self) -> bool:
+        """Whether targets read the stored value of a truncated episode's last observation."""
+        return self.config.targets.bootstrap == "search"
+
+    def final_values(self, weights: Weights, observations: Array) -> Array:
+        """The network's values of observations `[T, E, ...]`, on which no search has run."""
+        model = self.algorithm.learned
+        return on_all_steps(lambda seen: model.root(weights.params, seen).value, observations)
+
+    def record(
+        self, replay: Replay, weights: Weights, steps: Transitions, final_values: Array | None
     ) -> tuple[Replay, Report]:
+        """Appends the steps. `final_values` `[T, E]` are read only where one was truncated."""
         turn, plan, outcome = steps
         truncated = outcome.truncated & ~outcome.terminated
         no = jnp.zeros_like(truncated)
@@ -73,7 +96,7 @@ class Recorder:
             legal=turn.legal if config.replay.reanalyse else None,
             priority=jnp.full(no.shape, jnp.inf) if config.replay.priority_exponent else None,
         )
-        final = self._final_rows(weights, outcome.observation, outcome.player)
+        final = self._final_rows(outcome.observation, outcome.player, final_values)
 
         def interleave(first: Array, second: Array) -> Array:
             return lax.collapse(jnp.stack([first, second], axis=1), 0, 2).swapaxes(0, 1)
@@ -99,21 +122,20 @@ class Recorder:
         newest = env, replay.slot_at(env, jnp.zeros_like(env))
         is_under_way = ~(rows.terminated[newest] | rows.final[newest])
         replay = replay.with_rows(truncated=rows.truncated.at[newest].set(is_under_way))
-        final = self._final_rows(weights, turn.observation[:, None], turn.player[:, None])
+        seen = turn.observation[:, None]
+        values = self.final_values(weights, seen) if self.keeps_final_values else None
+        final = self._final_rows(seen, turn.player[:, None], values)
         return replay.append(final, is_under_way[:, None])
 
-    def _final_rows(self, weights: Weights, observation: Array, player: Array) -> Row:
+    def _final_rows(self, observation: Array, player: Array, value: Array | None) -> Row:
         """Rows that hold only an episode's last observation. They have the two axes of `player`."""
         blank = blank_row(self.algorithm, self.spec, self.config.replay)
         rows = jax.tree.map(lambda x: jnp.zeros((*player.shape, *x.shape), x.dtype), blank)
-        if self.config.targets.bootstrap == "search":  # No search ran on this observation.
-            model = self.algorithm.learned
-            value = on_all_steps(lambda seen: model.root(weights.params, seen).value, observation)
-            rows = rows._replace(value=value)
         return rows._replace(
             observation=self._newest(observation),
             player=player,
             final=~rows.final,
+            value=rows.value if value is None else value,
             legal=jax.tree.map(jnp.ones_like, rows.legal),
         )
 

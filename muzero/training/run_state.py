@@ -38,9 +38,10 @@ from muzero.runs.run_folder import (
     read_summary,
 )
 from muzero.runs.run_writer import RunWriter
+from muzero.training.iteration import TrainState
 from muzero.training.metrics import RunningMetrics
 from muzero.training.snapshots import read_process_part, restore_snapshot, take_snapshot
-from muzero.training.trainer import Trainer, TrainState
+from muzero.training.trainer import Trainer
 from muzero_envs.base import HostEnv
 from muzero_envs.errors import InputError, TrainingError
 

@@ -11,7 +11,8 @@ from muzero.devices import SHARED, SPLIT
 from muzero.learning.host_ring import HostRing
 from muzero.runs.archives import Arrays, from_arrays, read_archive, to_arrays
 from muzero.runs.checkpoints import part_path
-from muzero.training.trainer import LAYOUT, Trainer, TrainState
+from muzero.training.iteration import LAYOUT, TrainState
+from muzero.training.trainer import Trainer
 
 
 def take_snapshot(state: TrainState) -> tuple[Arrays, Arrays]:

@@ -1,8 +1,6 @@
-"""One iteration: collect, reanalyse, then make the updates that the replay ratio asks for."""
+"""A run's parts, its first state, and how much each iteration does."""
 
 from collections.abc import Sequence
-from concurrent.futures import Future
-from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,15 +9,17 @@ from jax import Array
 
 from muzero.algorithms.base import Algorithm
 from muzero.algorithms.building import build_algorithm
-from muzero.compilation import compile_ahead
+from muzero.compilation import Program
 from muzero.config import Config
-from muzero.devices import SHARED, SPLIT, Devices
-from muzero.learning.learner import Learner, LearnerState
+from muzero.devices import SHARED, Devices
+from muzero.keys import subkey
+from muzero.learning.learner import Learner, LearnerState, Sums
 from muzero.learning.losses import LossTerm
 from muzero.learning.replay import Replay
 from muzero.networks.own import BUILT_IN, OwnNetworks
+from muzero.networks.products import training_precision
 from muzero.runs.archives import Arrays
-from muzero.training.collection import COLLECTION_LAYOUT, Collection, make_driver
+from muzero.training.iteration import LAYOUT, Iteration, Schedule, TrainState
 from muzero.training.memory import estimate
 from muzero.training.reanalyse import Reanalyser, Sweep
 from muzero.training.recording import Recorder, Report, blank_row
@@ -28,26 +28,7 @@ from muzero_envs.base import HostEnv, Symmetries
 from muzero_envs.errors import InputError
 from muzero_envs.pure import PureBatch
 
-
-class TrainState(NamedTuple):
-    """Every array that training carries."""
-
-    learner: LearnerState
-    replay: Replay
-    sweep: Sweep
-    collection: Collection
-
-
-LAYOUT: Any = TrainState(SHARED, SPLIT, Sweep(SPLIT, SHARED), COLLECTION_LAYOUT)  # type: ignore[arg-type]
-
-
-class Schedule(NamedTuple):
-    """What one iteration does. Each is traced, so nothing recompiles."""
-
-    steps: int  # In each environment.
-    searches: int  # Batches of Reanalyse.
-    updates: int
-    progress: float  # From 0 to 1 over the run.
+_STEPS_THAT_CAN_WAIT = 1 / 8  # Of those in replay.
 
 
 class Trainer:
@@ -82,31 +63,24 @@ class Trainer:
         )
         self.memory.check(devices)
 
-        self.driver = make_driver(envs, Recorder(algorithm, config, envs.spec), devices)
         self.warm_start: WarmStart | None = None
         self.own_terms = {term.name: float(term.weight) for term in loss_terms}
-        learned = devices.shardings((SHARED, SPLIT, SHARED))
-        self.learn = jax.jit(self.learner.learn, donate_argnums=0, out_shardings=learned)
         self._rows_at_once = max(config.replay.batch_size // config.num_envs, 1)
-        reanalyse = devices.each(
-            Reanalyser(algorithm, self._rows_at_once, config.history, devices),
-            (SPLIT, LAYOUT.sweep, SHARED, SHARED, SHARED),
-            (SPLIT, LAYOUT.sweep),
+        reanalyser = Reanalyser(algorithm, self._rows_at_once, config.history, devices)
+        self.iteration = Iteration(
+            envs, Recorder(algorithm, config, envs.spec), reanalyser, self.learner
         )
-        self.reanalyse = jax.jit(reanalyse, donate_argnums=0)
+        self.driver = self.iteration.driver
         # It runs once, so time spent optimising it is lost.
         quickly = {"xla_backend_optimization_level": 0} if jax.default_backend() == "cpu" else None
-        self._allocate = jax.jit(
+        self._allocate = Program(
             self._blank, compiler_options=quickly, out_shardings=devices.shardings(LAYOUT[:3])
         )
-        self.iterate_together = jax.jit(jax.vmap(self.iterate, (0, None)), donate_argnums=0)
-        """`iterate` for states `[seeds, ...]` of a pure environment."""
-        self._compiling: list[Future[Any]] = []
 
     def start(self, seed: int, initial: Arrays | None = None) -> TrainState:
         """The state at step 0. `initial` holds the arrays of a `WarmStart`."""
         learner_seed, env_seed = (np.random.SeedSequence(seed).generate_state(2) >> 1).tolist()
-        learner, replay, sweep = self._allocate(learner_seed)
+        learner, replay, sweep = self._allocate(np.int32(learner_seed))
         if initial is not None:
             weights = started_from(learner.weights, initial)
             # Some optimisers keep a copy of the parameters.
@@ -118,46 +92,34 @@ class Trainer:
         return TrainState(learner, replay, sweep, self.driver.start(env_seed))
 
     def shapes(self) -> TrainState:
-        return TrainState._make((*self._allocate.eval_shape(0), self.driver.shapes()))
+        return TrainState._make((*self._allocate.eval_shape(np.int32(0)), self.driver.shapes()))
 
-    def compile_ahead(self, state: TrainState) -> None:
-        """Has the rest of `iterate` compiled on other cores, while collection compiles on this."""
-        learner, replay, sweep, _ = state
-        self._compiling = [compile_ahead(self.learn, learner, replay, 0, 0.0)]
-        if self.config.replay.reanalyse:
-            self._compiling += [
-                compile_ahead(self.reanalyse, replay, sweep, learner.weights, 0, 0.0)
-            ]
+    def compile_ahead(self) -> None:
+        """Has other cores compile the programs that a run is sure to need, the longest first."""
+        self._allocate.compile_ahead(np.int32(0))
+        shapes = self.shapes()
+        with training_precision():
+            for program, arguments in self.iteration.calls(shapes):
+                program.compile_ahead(*arguments)
 
     def schedule(self, env_steps: int) -> Schedule:
         """For the iteration that follows `env_steps`."""
         config = self.config
         steps = min(config.steps_per_iteration, (self.total_steps - env_steps) // config.num_envs)
         after = env_steps + steps * config.num_envs
+        held = min(env_steps - self.warmup_steps, config.replay.capacity)
         return Schedule(
             steps,
             self._searches_by(after) - self._searches_by(env_steps),
             self.updates_by(after) - self.updates_by(env_steps),
             env_steps / self.total_steps,
+            steps * config.num_envs <= _STEPS_THAT_CAN_WAIT * held,
         )
 
-    def iterate(
-        self, state: TrainState, schedule: Schedule
-    ) -> tuple[TrainState, Report, dict[str, Array]]:
+    def iterate(self, state: TrainState, schedule: Schedule) -> tuple[TrainState, Report, Sums]:
         """The next state, what the environments did, and the sums of the updates' metrics."""
-        learner, replay, sweep, collection = state
-        collection, replay, report = self.driver.collect(
-            collection, replay, learner.weights, schedule.steps, schedule.progress
-        )
-        while self._compiling:
-            self._compiling.pop().result()
-        if self.config.replay.reanalyse:
-            replay, sweep = self.reanalyse(
-                replay, sweep, learner.weights, schedule.searches, schedule.progress
-            )
-        learner, priority, sums = self.learn(learner, replay, schedule.updates, schedule.progress)
-        replay = replay.with_rows(priority=priority)
-        return TrainState(learner, replay, sweep, collection), report, sums
+        with training_precision():
+            return self.iteration(state, schedule)
 
     def updates_by(self, env_steps: int) -> int:
         """The replay ratio is windows sampled for each environment step after the warm-up."""
@@ -177,7 +139,7 @@ class Trainer:
             self.config.num_envs,
         )
         replay = Replay.empty(row, num_envs, self.ring_rows, self.memory.frames_on_host)
-        sweep = Sweep(jnp.zeros(num_envs, jnp.int32), jax.random.fold_in(key, 2))
+        sweep = Sweep(jnp.zeros(num_envs, jnp.int32), subkey(key, 2))
         return self.learner.start(params, key), replay, sweep
 
     def _symmetries(self) -> Symmetries | None:

@@ -1,0 +1,39 @@
+"""Runs an iteration's compiled programs at the same time, on a CPU's cores.
+
+XLA shares only large operations between cores, and most of a small network's are not large. It does
+run programs at once if different threads call them. The results are those of running them in turn.
+"""
+
+import functools
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+
+from muzero.devices import Devices
+from muzero.machine import usable_cores
+
+_MOST_THREADS = 8  # Each holds a program's temporary arrays.
+
+
+def thread_count(devices: Devices) -> int:
+    """How many programs run beside the caller's own. An accelerator takes them in turn anyway."""
+    is_one_cpu = jax.default_backend() == "cpu" and devices.count == 1
+    return min(usable_cores(), _MOST_THREADS) if is_one_cpu and usable_cores() > 1 else 0
+
+
+class SideBySide:
+    def __init__(self, devices: Devices):
+        count = thread_count(devices)
+        self._threads = ThreadPoolExecutor(count) if count else None
+
+    def start(self, program: Any, *arguments: Any) -> Callable[[], Any]:
+        """Begins a call on another core if it can. The result waits for the call, or makes it."""
+        is_traced = isinstance(jax.tree.leaves(arguments[0])[0], jax.core.Tracer)
+        if self._threads is None or is_traced or jax.config.values["jax_disable_jit"]:
+            return functools.partial(program, *arguments)
+        # It is traced here, as JAX's contexts, such as `default_device`, belong to one thread.
+        compiled = program.compile_ahead(*arguments)
+        call = self._threads.submit(lambda: jax.block_until_ready(compiled.result()(*arguments)))
+        return call.result
