@@ -137,7 +137,10 @@ class SampledModel(Model):
     def _draw(self, outputs: Array, key: Array) -> tuple[Array, Array]:
         draws = self.distribution.draw(outputs, key, self.samples, self.temperature)
         # log π - log β, up to a constant.
-        correction = (1 - 1 / self.temperature) * self.distribution.log_probability(outputs, draws)
+        correction = jnp.zeros(draws.shape[:2], jnp.float32)
+        if self.temperature != 1:
+            logs = self.distribution.log_probability(outputs, draws)
+            correction = (1 - 1 / self.temperature) * logs
         if isinstance(self.distribution, Gaussian):  # Its draws never repeat.
             return correction, draws
         return merged_logits(draws, jax.nn.softmax(correction)), draws

@@ -11,7 +11,8 @@ from muzero.learning.batch import Batch
 from muzero.models.learned import LearnedModel, on_all_steps
 from muzero.networks.heads import Prediction
 from muzero.networks.networks import Params
-from muzero.networks.support import Support, below_largest
+from muzero.networks.odds import odds_against
+from muzero.networks.support import Support
 from muzero_envs.errors import InputError
 
 
@@ -115,8 +116,9 @@ def cross_entropy(logits: Any, target: Array, mask: Array) -> Array:
     shape = jnp.broadcast_shapes(logits.shape, target.shape)[:-1]
     # As matrices, and with one pass for the gradient, this takes a third of the time on a CPU.
     logits, target = (lax.collapse(x, 0, x.ndim - 1) for x in jnp.broadcast_arrays(logits, target))
-    shifted = below_largest(logits)
-    losses = jnp.log(jnp.exp(shifted).sum(-1)) * target.sum(-1) - (target * shifted).sum(-1)
+    largest = lax.stop_gradient(logits.max(-1))
+    log_total = jnp.log(odds_against(logits, largest[:, None]).sum(-1)) + largest
+    losses = log_total * target.sum(-1) - jnp.where(target == 0, 0, target * logits).sum(-1)
     return jnp.where(mask, losses.reshape(shape), 0.0)
 
 

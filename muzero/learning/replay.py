@@ -135,7 +135,11 @@ class Windows(NamedTuple):
         slot = (self.start[:, None] + steps) % self.rows.action.shape[1]
         if isinstance(ring, HostRing):
             return ring.read(self.env[:, None], slot)
-        return ring.at[self.env[:, None], slot].get(mode="promise_in_bounds")
+        flat = lax.collapse(ring, 2) if ring.ndim > 3 else ring  # A CPU copies flat rows faster.
+        found = flat.at[self.env[:, None], slot].get(
+            mode="promise_in_bounds", wrap_negative_indices=False
+        )
+        return found.reshape(*slot.shape, *ring.shape[2:])
 
     def observations(self, steps: Array) -> Array:
         """`[B, S, ...]` what the agent saw at `steps`, with its history put together again."""

@@ -36,7 +36,7 @@ class Gaussian:
         """From β ∝ π^(1/T), in pairs on either side of the mean, which so stays where it is."""
         mean, deviation = self._moments(outputs)
         uniform = noise.uniform(key, (len(outputs), -(-count // 2), self.parts), stream=0)
-        normal = jax.scipy.special.ndtri(uniform)
+        normal = 2**0.5 * lax.erf_inv(2 * uniform - 1)
         return mean + deviation * temperature**0.5 * jnp.hstack([normal, -normal])[:, :count]
 
     def log_probability(self, outputs: Array, draws: Array) -> Array:

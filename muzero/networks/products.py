@@ -20,6 +20,7 @@ from jax import Array, lax
 
 _FEWEST_MULTIPLICATIONS = 2**19  # Below either limit, rounding costs more than it saves.
 _SHORTEST_SIDE = 32
+_LARGEST_BLOCKED_RESULT = 2**16  # Each block has a result of its own.
 
 
 @functools.cache
@@ -95,13 +96,23 @@ def multiplied(left: Array, right: Array, axes: tuple[int, int] = (1, 0)) -> Arr
     """The product of two matrices of floats or of bfloat16's bits, summed over `axes`."""
     if left.dtype != jnp.uint16:
         return jnp.tensordot(left, right, axes)
-    # XLA's bfloat16 kernel cannot transpose its left operand or its result, and XLA would fold
-    # either into the product. Padding that is cut off again keeps one apart, the barrier the other.
-    if axes[0] == 0:
-        left = jnp.pad(left, ((0, 0), (0, 8))).T[:-8]
+    if axes[0] == 1:
+        return _bfloat16_product(left, right, axes[1])
+    rows, is_small = len(left), left.shape[1] * right.shape[1] <= _LARGEST_BLOCKED_RESULT
+    # Transposing is slow once the rows no longer fit in the cache, so it goes block by block.
+    block = next((n for n in range(256, 127, -1) if is_small and rows % n == 0), rows)
+    left, right = (x.reshape(-1, block, x.shape[1]) for x in (left, right))
+    # XLA would fold the transposition into a product, which it can only compute in float32.
+    # Padding that is cut off again keeps the two apart.
+    return _bfloat16_product(jnp.pad(left, ((0, 0), (0, 0), (0, 8))).mT[:, :-8], right, 1).sum(0)
+
+
+def _bfloat16_product(left: Array, right: Array, right_axis: int) -> Array:
     left, right = (lax.bitcast_convert_type(x, jnp.bfloat16) for x in (left, right))
-    result = jnp.tensordot(left, right, (1, axes[1]), preferred_element_type=jnp.float32)
-    return lax.optimization_barrier(result)
+    stacks = tuple(range(left.ndim - 2))
+    axes = ((left.ndim - 1,), (right_axis,)), (stacks, stacks)
+    # With jax 0.10 the product fails to run if XLA folds a later transposition into it.
+    return lax.optimization_barrier(lax.dot_general(left, right, axes, None, jnp.float32))
 
 
 @jax.custom_vjp

@@ -5,8 +5,9 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
+from muzero.networks.odds import odds_against
 from muzero_envs.base import DEFAULT_EPISODE_LIMIT
 
 EPSILON = 0.001
@@ -26,13 +27,6 @@ def inverse_transform(y: Array) -> Array:
     b = 1 + 2 * EPSILON
     u = 2 * y / (b + jnp.sqrt(b * b + 4 * EPSILON * jnp.abs(y)))
     return u * (abs(u) + 2)
-
-
-def below_largest(logits: Array) -> Array:
-    """Subtracts the largest of logits `[..., n]`, so that their exponentials cannot overflow."""
-    largest = lax.stop_gradient(logits.max(-1, keepdims=True))
-    # It changes nothing. XLA's CPU backend would give a bare subtraction to a slow library kernel.
-    return jnp.where(logits > largest, 0.0, logits - largest)
 
 
 @dataclass(frozen=True)
@@ -70,7 +64,7 @@ class Support:
 
     def mean(self, logits: Array) -> Array:
         """`[...]` the scalar that logits `[..., bins]` stand for."""
-        odds = jnp.exp(below_largest(logits))
+        odds = odds_against(logits, logits.max(-1, keepdims=True))
         mean = (odds * self._points).sum(-1) / odds.sum(-1)
         return self.unit * (inverse_transform(mean) if self.averages_transformed else mean)
 

@@ -105,8 +105,12 @@ def centred_view(flags: Array, radius: int) -> Array:
     width, channels = flags.shape[2:]
     rows, columns = jnp.divmod(lax.collapse(flags[..., 0], 1).argmax(-1), width)
     padded = jnp.pad(flags, ((0, 0), (radius, radius), (radius, radius), (0, 0)))
-    size = (2 * radius + 1, 2 * radius + 1, channels)
-    return jax.vmap(lambda x, i, j: lax.dynamic_slice(x, (i, j, 0), size))(padded, rows, columns)
+    # With each row's cells and channels along one axis, a CPU copies it as a whole.
+    side, starts = 2 * radius + 1, jnp.stack([rows, columns * channels], 1)
+    numbers = lax.GatherDimensionNumbers((1, 2), (), (1, 2), (0,), (0,))
+    sizes = 1, side, side * channels
+    view = lax.gather(lax.collapse(padded, 2), starts, numbers, sizes, mode="promise_in_bounds")
+    return view.reshape(len(flags), side, side, channels)
 
 
 class Representation(nn.Module):
