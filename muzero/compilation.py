@@ -1,8 +1,10 @@
 """Less waiting for the compiler: JAX's persistent cache, and threads to compile ahead on."""
 
+import contextlib
+import contextvars
 import functools
 import os
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -16,6 +18,10 @@ from muzero.locations import locate
 from muzero.machine import usable_cores
 
 _read_entry = cache_internals.get_executable_and_time
+_is_quick = contextvars.ContextVar("is_quick", default=False)
+_UNOPTIMISED: dict[str, Any] = {"xla_backend_optimization_level": 0}
+if jax.__version_info__ < (0, 11):  # Its older code generator is twice as quick.
+    _UNOPTIMISED["xla_cpu_use_fusion_emitters"] = False
 
 
 def use_compilation_cache() -> None:
@@ -48,15 +54,31 @@ def _read_or_remove_entry(cache_key: str, *arguments: Any, **options: Any) -> An
         return None, None
 
 
+@contextlib.contextmanager
+def compiling_quickly(is_quick: bool = True) -> Iterator[None]:
+    """On a CPU, each `Program` within compiles in a fraction of the time, and runs more slowly."""
+    token = _is_quick.set(is_quick)
+    try:
+        yield
+    finally:
+        _is_quick.reset(token)
+
+
 class Program:
     """A function under `jax.jit`, which can be compiled on another core before it is needed."""
 
-    def __init__(self, function: Callable[..., Any], **options: Any):
-        """`options` are those of `jax.jit`."""
-        self.jitted = jax.jit(function, **options)
-        self.eval_shape = self.jitted.eval_shape
+    def __init__(self, function: Callable[..., Any], *, runs_once: bool = False, **options: Any):
+        """`options` are those of `jax.jit`. A program that `runs_once` always compiles quickly."""
+        unoptimised = _UNOPTIMISED if jax.default_backend() == "cpu" else None
+        self._quick = jax.jit(function, compiler_options=unoptimised, **options)
+        self._optimised = self._quick if runs_once else jax.jit(function, **options)
+        self.eval_shape = self._optimised.eval_shape
         self._compiled: dict[Hashable, Future[Any]] = {}
         self._pending: list[Future[Any]] = []
+
+    @property
+    def jitted(self) -> Any:
+        return self._quick if _is_quick.get() else self._optimised
 
     def __call__(self, *arguments: Any) -> Any:
         while self._pending:
@@ -65,12 +87,12 @@ class Program:
 
     def compile_ahead(self, *arguments: Any) -> Future[Any]:
         """Traces now, for arrays or their shapes, and compiles on a thread."""
-        shapes = tuple(np.shape(leaf) for leaf in jax.tree.leaves(arguments))
-        if shapes not in self._compiled:
-            lowered = self.jitted.lower(*arguments)
-            self._compiled[shapes] = _compilers().submit(lowered.compile)
-            self._pending.append(self._compiled[shapes])
-        return self._compiled[shapes]
+        jitted, precision = self.jitted, jax.config.values["jax_default_matmul_precision"]
+        key = jitted, precision, *(np.shape(leaf) for leaf in jax.tree.leaves(arguments))
+        if key not in self._compiled:
+            self._compiled[key] = _compilers().submit(jitted.lower(*arguments).compile)
+            self._pending.append(self._compiled[key])
+        return self._compiled[key]
 
 
 class Call(NamedTuple):

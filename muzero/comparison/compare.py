@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import jax
-
 from muzero.acting.player import Player
 from muzero.agent import Agent
 from muzero.algorithms.building import build_algorithm
 from muzero.comparison.report import write_report
 from muzero.comparison.seeds import check_seed_count
+from muzero.compilation import Program
 from muzero.config.loading import Overrides, Target, make_config
 from muzero.config.schema import Config
 from muzero.environments import look_at, playing_envs
@@ -25,7 +24,6 @@ from muzero.learning.learner import Weights
 from muzero.learning.losses import LossTerm
 from muzero.locations import Place, locate, names_in
 from muzero.machine import describe_machine
-from muzero.models.learned import LearnedModel
 from muzero.networks.own import BUILT_IN, OwnNetworks
 from muzero.runs.faults import writing_to
 from muzero.runs.loading import load
@@ -168,7 +166,7 @@ def _train(config: Config, seed: int, **options: Any) -> list[Stage]:
         config, seed=seed, on_evaluation=lambda row, agent: stages.append((row, agent)), **options
     ).agent
     # New networks predict a uniform policy and a value of 0, whatever their seed.
-    params = jax.jit(LearnedModel.init, static_argnums=0)(agent.algorithm.learned, seed)
+    params = Program(agent.algorithm.learned.init, runs_once=True)(seed)
     weights = Weights(params, params, agent.weights.return_scale)
     untrained = Agent(
         agent.config,

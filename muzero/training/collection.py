@@ -4,38 +4,25 @@ Both call one compiled search for each step, which is the one that evaluation us
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from muzero.acting.compiled import compiled_plan
-from muzero.compilation import Call, Program
+from muzero.compilation import Call
 from muzero.devices import SHARED, SPLIT, SPLIT_STEPS, Devices, local_part
-from muzero.keys import subkey
 from muzero.learning.learner import Weights
 from muzero.learning.replay import Replay
-from muzero.networks.products import training_precision
 from muzero.search.noise import key_words
 from muzero.search.planners import Plan
+from muzero.training.pure_steps import Collection, UnderWay, compiled_steps
 from muzero.training.recording import Recorder, Transitions
 from muzero_envs.base import HostEnv, Turn
 from muzero_envs.pure import PureBatch
-
-
-class Collection(NamedTuple):
-    """What acting carries from one iteration to the next."""
-
-    turn: Any  # [E, ...]
-    # For pure environments only:
-    games: Any = None  # [E, ...] a `BatchState` without its key.
-    key: Any = None
-
-
-COLLECTION_LAYOUT = Collection(SPLIT, SPLIT, SHARED)
 
 
 class Driver(ABC):
@@ -52,7 +39,7 @@ class Driver(ABC):
         """Those of `start`'s result, over all processes."""
 
     @abstractmethod
-    def calls(self, weights: Weights) -> list[Call]:
+    def calls(self, weights: Weights) -> Iterator[Call]:
         """The programs that acting needs, with the shapes of their arguments."""
 
     @abstractmethod
@@ -94,11 +81,9 @@ class HostDriver(Driver):
     def shapes(self) -> Collection:
         return Collection(self._recorder.shapes(self._recorder.config.num_envs).turn)
 
-    def calls(self, weights: Weights) -> list[Call]:
+    def calls(self, weights: Weights) -> Iterator[Call]:
         words = np.zeros(2 * self._devices.count, np.uint32)
-        return [
-            Call(self.plan, (weights, words, self.shapes().turn._replace(player=None), _stage(0)))
-        ]
+        yield Call(self.plan, (weights, words, self.shapes().turn._replace(player=None), _stage(0)))
 
     def resume(
         self, stored: Collection, replay: Replay, weights: Weights, seed: int
@@ -138,89 +123,42 @@ class HostDriver(Driver):
         return tree if jax.process_count() == 1 else self._devices.place(tree, layout)
 
 
-class _UnderWay(NamedTuple):
-    """What a pure environment's steps carry within an iteration."""
-
-    taken: Transitions
-    steps: Array  # Taken so far.
-    words: Array  # The next search's key.
-    seen: Turn  # What that search is shown.
-
-
-_UNDER_WAY_LAYOUT = _UnderWay(SPLIT_STEPS, SHARED, SPLIT, SPLIT)  # type: ignore[arg-type]
-
-
 class PureDriver(Driver):
     """Steps compiled environments. The host only queues the calls, and waits for none of them."""
 
     def __init__(self, envs: PureBatch, recorder: Recorder, devices: Devices):
         super().__init__(recorder, devices)
-        count, layouts = recorder.config.num_envs, (_UNDER_WAY_LAYOUT, COLLECTION_LAYOUT)
-        self._all_envs = replace(envs, num_envs=count)
-        self._envs = replace(envs, num_envs=count // devices.count)
-        self._reset = Program(self.reset, out_shardings=devices.shardings(COLLECTION_LAYOUT))
-        self._begin = Program(devices.each(self.begin, (COLLECTION_LAYOUT,), _UNDER_WAY_LAYOUT))
-        self._step = Program(devices.each(self.step, (*layouts, SPLIT), layouts), donate_argnums=0)
+        config = recorder.config
+        taken = recorder.shapes(config.steps_per_iteration, config.num_envs // devices.count)
+        self._steps = compiled_steps(replace(envs, num_envs=config.num_envs), taken, devices)
 
     def start(self, seed: int) -> Collection:
-        with training_precision():  # As it was compiled ahead.
-            return self._reset(np.int32(seed))
+        return self._steps.reset(np.int32(seed))
 
     def shapes(self) -> Collection:
-        with training_precision():
-            return self._reset.eval_shape(np.int32(0))
+        return self._steps.reset.eval_shape(np.int32(0))
 
-    def calls(self, weights: Weights) -> list[Call]:
-        collection = self.shapes()
-        under_way = self._begin.eval_shape(collection)
-        search = weights, under_way.words, under_way.seen, _stage(0)
-        return [
-            Call(self._reset, (np.int32(0),)),
-            Call(self.plan, search),
-            Call(self._step, (under_way, collection, self.plan.eval_shape(*search))),
-            Call(self._begin, (collection,)),
-        ]
+    def calls(self, weights: Weights) -> Iterator[Call]:
+        steps, collection = self._steps, self.shapes()
+        under_way = steps.begin.eval_shape(collection)
+        search = weights, *self._search_inputs(under_way, collection), _stage(0)
+        yield Call(self.plan, search)
+        yield Call(steps.step, (under_way, collection, self.plan.eval_shape(*search)))
+        yield Call(steps.reset, (np.int32(0),))
+        yield Call(steps.begin, (collection,))
 
     def act(
         self, collection: Collection, weights: Weights, steps: int, progress: float
     ) -> tuple[Collection, Transitions]:
-        under_way, stage = self._begin(collection), _stage(progress)
+        under_way, stage = self._steps.begin(collection), _stage(progress)
         for _ in range(steps):
-            plan = self.plan(weights, under_way.words, under_way.seen, stage)
-            under_way, collection = self._step(under_way, collection, plan)
+            plan = self.plan(weights, *self._search_inputs(under_way, collection), stage)
+            under_way, collection = self._steps.step(under_way, collection, plan)
         return collection, under_way.taken
 
-    def reset(self, seed: Array) -> Collection:
-        games, turn = self._all_envs.reset(jax.random.key(seed))
-        return Collection(turn, games._replace(key=None), games.key)
-
-    def begin(self, collection: Collection) -> _UnderWay:
-        shapes = self._recorder.shapes(
-            self._recorder.config.steps_per_iteration, self._envs.num_envs
-        )
-        blank = jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), shapes)
-        return self._before_search(blank, jnp.int32(0), collection)
-
-    def step(
-        self, under_way: _UnderWay, collection: Collection, plan: Plan
-    ) -> tuple[_UnderWay, Collection]:
-        games = collection.games._replace(key=self._devices.device_key(subkey(collection.key, 1)))
-        turn = self._envs.with_state(games, collection.turn)._replace(state=None)
-        games, outcome, next_turn = self._envs.step(games, plan.action)
-        collection = Collection(next_turn, games._replace(key=None), subkey(collection.key, 0))
-        taken = jax.tree.map(
-            lambda rows, row: rows.at[under_way.steps].set(row),
-            under_way.taken,
-            Transitions(turn, plan, outcome),
-        )
-        return self._before_search(taken, under_way.steps + 1, collection), collection
-
-    def _before_search(self, taken: Transitions, steps: Array, collection: Collection) -> _UnderWay:
-        key = self._devices.device_key(subkey(collection.key, 2))
-        turn = self._envs.with_state(collection.games, collection.turn)
-        state = turn.state if self._recorder.algorithm.model.knows_rules else None
-        seen = Turn(turn.observation, turn.legal, None, state)
-        return _UnderWay(taken, steps, jax.random.key_data(key)[:2], seen)
+    def _search_inputs(self, under_way: UnderWay, collection: Collection) -> tuple[Array, Turn]:
+        state = collection.games.states if self._recorder.algorithm.model.knows_rules else None
+        return under_way.words, under_way.seen._replace(state=state)
 
 
 def make_driver(envs: HostEnv | PureBatch, recorder: Recorder, devices: Devices) -> Driver:

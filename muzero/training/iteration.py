@@ -10,7 +10,8 @@ from muzero.compilation import Call, Program
 from muzero.devices import SHARED, SPLIT, SPLIT_STEPS
 from muzero.learning.learner import Learned, Learner, LearnerState, Sums, Weights
 from muzero.learning.replay import Replay
-from muzero.training.collection import COLLECTION_LAYOUT, Collection, make_driver
+from muzero.training.collection import make_driver
+from muzero.training.pure_steps import COLLECTION_LAYOUT, Collection
 from muzero.training.reanalyse import Reanalyser, Sweep, renew_targets
 from muzero.training.recording import Recorder, Report, Transitions
 from muzero.training.side_by_side import SideBySide

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import math
 import time
 import warnings
@@ -15,7 +16,6 @@ import numpy as np
 from muzero.agent import Agent
 from muzero.devices import from_every_process
 from muzero.evaluation.episodes import episode_returns
-from muzero.networks.products import training_precision
 from muzero.runs.run_folder import Row
 from muzero.training.interruption import StopRequest
 from muzero.training.iteration import TrainState
@@ -125,13 +125,15 @@ class Loop:
                 raise _CutShort
 
         def choose(turn: Turn) -> np.ndarray:
-            return np.asarray(agent.plan(turn).action)  # The search that acting has compiled.
+            with self._trainer.compiling(next(roots) * agent.config.evaluation.count):
+                return np.asarray(agent.plan(turn).action)  # The search that acting has compiled.
 
+        roots = itertools.count(step=self._evaluation_envs.num_envs)
         episodes, process = agent.config.evaluation.episodes, jax.process_index()
         share = len(range(process, episodes, jax.process_count()))
         seed = np.random.default_rng([agent.config.seed, 1, env_steps, process]).integers(2**31)
         total = math.nan
-        with contextlib.suppress(_CutShort), training_precision():
+        with contextlib.suppress(_CutShort):
             envs = self._evaluation_envs
             total = episode_returns(choose, envs, share, int(seed), check).sum()
         return float(from_every_process(total).sum() / episodes)

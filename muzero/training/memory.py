@@ -11,6 +11,7 @@ from muzero.memory import bytes_of, device_memory, host_memory
 from muzero.planning import TreeSearch
 from muzero.training.activations import network_bytes
 from muzero.training.recording import blank_row
+from muzero.training.side_by_side import thread_count
 from muzero_envs.base import EnvSpec, Simulator
 from muzero_envs.errors import InputError
 
@@ -32,6 +33,8 @@ class Estimate(NamedTuple):
     host: list[Need]
     frames_on_host: bool
     checkpoint_bytes: float  # On disk, over all processes.
+    weights: int
+    layer_bytes: int  # What the networks write for one state of a search or an unroll, on average.
 
     @property
     def device_bytes(self) -> float:
@@ -76,7 +79,8 @@ def estimate(
         latent = bytes_of(jax.eval_shape(lambda: simulator.reset(jax.random.key(0))[0]))
 
     batch, steps = config.replay.batch_size // devices.count, algorithm.learned.unroll_steps + 1
-    roots = max(envs, batch if config.replay.reanalyse else 0)
+    threads, again = thread_count(devices), batch if config.replay.reanalyse else 0
+    roots = envs + threads * again if threads else max(envs, again)
     tree = (config.search.simulations + 1) * (
         _NODE_BYTES + latent + 6 * (model.num_choices + model.outcomes)
     )
@@ -112,8 +116,9 @@ def estimate(
     ]
     on_device = Need("replay", (replay - frames * on_host) / devices.count, "replay.capacity")
     saved_by_packing = frames * 7 / 8 * (row.observation.dtype == bool)
+    layers = sum(leaf) + sum(representation) // steps
     on_disk = max(stored - saved_by_packing, 0) + 6 * weights
-    return Estimate([on_device, *others], host, on_host, on_disk)
+    return Estimate([on_device, *others], host, on_host, on_disk, weights, layers)
 
 
 def _leaves_at_once(algorithm: Algorithm) -> int:

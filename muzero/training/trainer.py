@@ -1,6 +1,7 @@
 """A run's parts, its first state, and how much each iteration does."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +10,7 @@ from jax import Array
 
 from muzero.algorithms.base import Algorithm
 from muzero.algorithms.building import build_algorithm
-from muzero.compilation import Program
+from muzero.compilation import Program, compiling_quickly
 from muzero.config import Config
 from muzero.devices import SHARED, Devices
 from muzero.keys import subkey
@@ -29,6 +30,7 @@ from muzero_envs.errors import InputError
 from muzero_envs.pure import PureBatch
 
 _STEPS_THAT_CAN_WAIT = 1 / 8  # Of those in replay.
+_MOST_UNOPTIMISED_BYTES = 4e8  # Unoptimised code loses about 3 seconds in writing so many.
 
 
 class Trainer:
@@ -71,16 +73,32 @@ class Trainer:
             envs, Recorder(algorithm, config, envs.spec), reanalyser, self.learner
         )
         self.driver = self.iteration.driver
-        # It runs once, so time spent optimising it is lost.
-        quickly = {"xla_backend_optimization_level": 0} if jax.default_backend() == "cpu" else None
-        self._allocate = Program(
-            self._blank, compiler_options=quickly, out_shardings=devices.shardings(LAYOUT[:3])
+        shardings = devices.shardings(LAYOUT[:3])
+        self._allocate = Program(self._blank, runs_once=True, out_shardings=shardings)
+
+    @contextlib.contextmanager
+    def compiling(self, searches: int = 0) -> Iterator[None]:
+        """The context of the run's programs. A very short run does not wait to have them optimised.
+
+        Args:
+            searches: the roots that are searched beside training's own, as in its evaluations.
+        """
+        config, replay = self.config, self.config.replay
+        searches += round(config.env_steps / (1 - replay.reanalyse))
+        windows = self.updates_by(self.total_steps) * replay.batch_size
+        states = searches * (config.search.simulations + 1) + windows * (config.targets.unroll + 1)
+        written = (
+            states * self.memory.layer_bytes + windows / replay.batch_size * self.memory.weights
         )
+        with training_precision(), compiling_quickly(written < _MOST_UNOPTIMISED_BYTES):
+            yield
 
     def start(self, seed: int, initial: Arrays | None = None) -> TrainState:
         """The state at step 0. `initial` holds the arrays of a `WarmStart`."""
         learner_seed, env_seed = (np.random.SeedSequence(seed).generate_state(2) >> 1).tolist()
-        learner, replay, sweep = self._allocate(np.int32(learner_seed))
+        with self.compiling():
+            learner, replay, sweep = self._allocate(np.int32(learner_seed))
+            collection = self.driver.start(env_seed)
         if initial is not None:
             weights = started_from(learner.weights, initial)
             # Some optimisers keep a copy of the parameters.
@@ -89,17 +107,17 @@ class Trainer:
             )
             weights, optimizer = self.devices.place((weights, optimizer), SHARED)
             learner = learner._replace(weights=weights, optimizer=optimizer)
-        return TrainState(learner, replay, sweep, self.driver.start(env_seed))
+        return TrainState(learner, replay, sweep, collection)
 
     def shapes(self) -> TrainState:
-        return TrainState._make((*self._allocate.eval_shape(np.int32(0)), self.driver.shapes()))
+        with self.compiling():
+            return TrainState._make((*self._allocate.eval_shape(np.int32(0)), self.driver.shapes()))
 
     def compile_ahead(self) -> None:
         """Has other cores compile the programs that a run is sure to need, the longest first."""
-        self._allocate.compile_ahead(np.int32(0))
-        shapes = self.shapes()
-        with training_precision():
-            for program, arguments in self.iteration.calls(shapes):
+        with self.compiling():
+            self._allocate.compile_ahead(np.int32(0))
+            for program, arguments in self.iteration.calls(self.shapes()):
                 program.compile_ahead(*arguments)
 
     def schedule(self, env_steps: int) -> Schedule:
@@ -118,7 +136,7 @@ class Trainer:
 
     def iterate(self, state: TrainState, schedule: Schedule) -> tuple[TrainState, Report, Sums]:
         """The next state, what the environments did, and the sums of the updates' metrics."""
-        with training_precision():
+        with self.compiling():
             return self.iteration(state, schedule)
 
     def updates_by(self, env_steps: int) -> int:
