@@ -1,5 +1,5 @@
 import sys
 
-from muzero.cli import main
+from muzero.cli import as_a_process
 
-sys.exit(main())
+sys.exit(as_a_process())

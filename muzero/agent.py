@@ -1,5 +1,6 @@
 """An agent: an algorithm with its weights, for evaluation and for users' programs."""
 
+import copy
 import dataclasses
 import functools
 import warnings
@@ -22,6 +23,7 @@ from muzero.acting.inputs import read_observations, read_turns
 from muzero.acting.player import Analysis, Player
 from muzero.algorithms.base import Algorithm
 from muzero.algorithms.building import build_algorithm
+from muzero.compilation import Program
 from muzero.config import Config, make_config
 from muzero.config.files import flatten, read_overrides
 from muzero.config.registry import find_registration
@@ -141,6 +143,9 @@ class Agent(Player):
     def choose(self, turn: Turn) -> np.ndarray:
         return np.asarray(self._call(self._choose, turn).action)
 
+    def prepare(self, turn: Turn) -> None:
+        self._choose.compile_ahead(*self._arguments(turn))
+
     def plan(self, turn: Turn, exploration: np.random.Generator | None = None) -> Plan:
         """Searches a batch of turns. Given a generator, it explores as it does in training."""
         return self._call(compiled_plan(self.algorithm, "targets", Devices()), turn, exploration)
@@ -205,6 +210,20 @@ class Agent(Player):
         config = make_config(self.config, changes)
         return type(self)(config, self.spec, self.weights, self.simulator, self.networks, policy)
 
+    def with_room(self, simulations: int) -> Self:
+        """The same player, whose trees have room for so many simulations if that changes no move.
+
+        Players that differ only in their numbers of simulations then share one compiled search.
+        """
+        planner = self.algorithm.planner
+        if type(planner) is not TreeSearch or not planner.can_stop_early:
+            return self
+        budget, twin = planner.settings.simulations, copy.copy(self)
+        twin.algorithm = self._on_our_engine(simulations=max(budget, simulations))
+        stage = np.array([*_PLAYING, budget], np.float32)
+        twin._without_noise = jax.device_put((np.zeros(2, np.uint32), stage))
+        return twin
+
     def __getstate__(self) -> dict[str, Any]:
         """For `pickle`, which cannot store an optimiser or a compiled function."""
         return {k: value for k, value in vars(self).items() if k not in ("_choose", "algorithm")}
@@ -224,7 +243,7 @@ class Agent(Player):
         return dataclasses.replace(algorithm, model=model)
 
     @functools.cached_property
-    def _choose(self) -> Callable[..., Plan]:
+    def _choose(self) -> Program:
         return compiled_plan(self.algorithm, "action", Devices())
 
     def _call(
@@ -234,11 +253,10 @@ class Agent(Player):
         exploration: np.random.Generator | None = None,
     ) -> Plan:
         """`search` is a `compiled_plan`."""
-        key, stage = self._without_noise
+        weights, key, seen, stage = self._arguments(turn)
         if rng := exploration or self._rng:
-            key, stage = key_words(rng), _PLAYING if exploration is None else _EXPLORING
-        seen = Turn(turn.observation, turn.legal, None, turn.state if self.simulator else None)
-        plan = search(self.weights.for_search, key, seen, stage)
+            key, stage = key_words(rng), stage if exploration is None else _EXPLORING
+        plan = search(weights, key, seen, stage)
         is_checked = plan.probability is not None and not isinstance(
             self.algorithm.planner, TreeSearch
         )
@@ -246,7 +264,13 @@ class Agent(Player):
             raise InputError(f"{UNSOUND_PLAN}.")
         return plan
 
-    def _on_our_engine(self, **settings: str) -> Algorithm:
+    def _arguments(self, turn: Turn) -> tuple[Weights, Any, Turn, Any]:
+        """Those of a `compiled_plan` that plays with no noise."""
+        key, stage = self._without_noise
+        seen = Turn(turn.observation, turn.legal, None, turn.state if self.simulator else None)
+        return self.weights.for_search, key, seen, stage
+
+    def _on_our_engine(self, **settings: Any) -> Algorithm:
         planner = self.algorithm.planner
         if not isinstance(planner, TreeSearch):
             return self.algorithm

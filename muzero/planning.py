@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 from mctx import RootFnOutput
 
 from muzero.config.schema import Config, SearchConfig
@@ -41,6 +41,7 @@ class Context(NamedTuple):
     exploration: Number  # 1 in training and Reanalyse, and 0 in evaluation and play.
     progress: Number  # From 0 to 1 over the run, and 1 afterwards.
     return_scale: Number  # The root mean square of recent value targets.
+    budget: Array | None = None  # Stops a `TreeSearch` that `can_stop_early` after so many.
 
 
 class Planner(Protocol):
@@ -88,13 +89,25 @@ class TreeSearch:
         probability = _at(odds, action) / odds.sum(-1)
         return Plan(action, policy, value, tree, jnp.where(temperature > 0, probability, 1.0))
 
+    @property
+    def can_stop_early(self) -> bool:
+        """Whether the first n simulations of a longer search are the search of n simulations."""
+        search = self.settings
+        is_serial = search.trees == search.leaves == 1 and search.backend == "native"
+        return is_serial and search.rule != "gumbel" and self.rule is None
+
     def engine(self, context: Context, room: int) -> Engine:
         """The engine for trees with `room` for so many simulations."""
         model, search = context.model, self.settings
         edges = model.num_choices + model.outcomes
+
+        def within_budget(first: int, _: Any, body: Any, state: Any) -> Any:
+            return lax.fori_loop(first, context.budget, body, state)
+
         return Engine(
             lambda *inputs: model.step(context.params, *inputs),
             choose_form(search.form, room, edges, sweeps=search.leaves == 1),
+            loop=lax.fori_loop if context.budget is None else within_budget,
             knows_endings=model.knows_rules,
             first_outcome=model.num_choices if model.outcomes else None,
         )

@@ -42,8 +42,9 @@ class Actor:
 def compiled_plan(algorithm: Algorithm, outputs: Outputs, devices: Devices) -> Program:
     """`algorithm.plan`, which compiles once for each batch size.
 
-    It takes the weights, a key's words, turns, and `[exploration, progress]`. `outputs` selects the
-    results: the action, also the targets, or also the tree.
+    It takes the weights, a key's words, turns, and `[exploration, progress]`, which a `Context`'s
+    budget may follow. `outputs` selects the results: the action, also the targets, or also the
+    tree.
     """
     return _compiled_plan(Actor.of(algorithm), outputs, devices)
 
@@ -54,7 +55,8 @@ def _compiled_plan(actor: Actor, outputs: Outputs, devices: Devices) -> Program:
 
     def plan(weights: Weights, words: Array, turn: Turn, stage: Array) -> Plan:
         key = jax.random.wrap_key_data(words, impl="threefry2x32")
-        result = algorithm.plan(weights, key, turn, stage[0], stage[1])
+        budget = stage[2].astype(int) if len(stage) > 2 else None
+        result = algorithm.plan(weights, key, turn, stage[0], stage[1], budget)
         if outputs == "action":
             is_ours = isinstance(algorithm.planner, TreeSearch)  # It needs no check.
             return Plan._make(

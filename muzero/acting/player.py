@@ -43,6 +43,9 @@ class Player(ABC):
     def with_simulations(self, simulations: int) -> Self:
         return self.with_search(simulations=simulations)
 
+    def prepare(self, turn: Turn) -> None:  # noqa: B027
+        """Begins to compile `choose` for turns of these shapes, on another core."""
+
     def analyse(self, turn: Turn) -> Analysis:
         """The move for a batch of one turn, and the reasons."""
         return Analysis(None, self.choose(turn).tolist())

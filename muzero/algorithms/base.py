@@ -86,15 +86,16 @@ class Algorithm:
         turn: Turn,
         exploration: Array | float = 0.0,
         progress: Array | float = 1.0,
+        budget: Array | None = None,
     ) -> Plan:
-        """Chooses actions for a batch of turns. `Context` explains the last two arguments."""
+        """Chooses actions for a batch of turns. `Context` explains the last three arguments."""
         explores = jnp.asarray(exploration) > 0
         if self.planner is None:
             temperature = jnp.where(explores, 1.0, self.play_temperature)
             return self.model.follow_prior(weights.params, key, turn, temperature)
         root, legal = self.model.enter(weights.params, key, turn)
         context = Context(
-            self.model, weights.params, legal, exploration, progress, weights.return_scale
+            self.model, weights.params, legal, exploration, progress, weights.return_scale, budget
         )
         plan = self.planner(key, root, context)
         if not isinstance(self.planner, TreeSearch):

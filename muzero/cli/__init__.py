@@ -4,6 +4,7 @@ Each command imports what it needs when it runs, so that `--help` and `list` do 
 """
 
 import argparse
+import gc
 import re
 import sys
 import traceback
@@ -77,6 +78,15 @@ def main(argv: Sequence[str] | None = None) -> int:
                 return _fail(f"out of memory. {advice}", 1)
             raise
     return 0
+
+
+def as_a_process() -> int:
+    """`main`, for a process that does nothing else."""
+    # Importing and tracing make millions of objects that live on, and are not worth sweeping.
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()  # Nor need Python sweep them as it ends.
+    return status
 
 
 def _fail(message: str, status: int) -> int:

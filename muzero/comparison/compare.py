@@ -17,7 +17,7 @@ from muzero.compilation import Program
 from muzero.config.loading import Overrides, Target, make_config
 from muzero.config.schema import Config
 from muzero.environments import look_at, playing_envs
-from muzero.evaluation.arena import make_tables, play_match
+from muzero.evaluation.arena import make_tables, play_match, prepare_players
 from muzero.evaluation.episodes import episode_returns
 from muzero.evaluation.standings import record
 from muzero.learning.learner import Weights
@@ -53,8 +53,14 @@ class Evaluator:
     games: int
     opponent: Player | None
 
+    def prepare(self, players: Sequence[Player]) -> None:
+        """Has the players' searches compiled side by side."""
+        if self.opponent is not None:
+            return prepare_players(players, self.envs)
+        for player in players:
+            player.prepare(self.envs.reset(0))
+
     def __call__(self, agent: Agent) -> float:
-        agent.check_fits(self.envs)
         if self.opponent is None:
             return float(episode_returns(agent.choose, self.envs, self.games, seed=0).mean())
         return record(play_match(agent, self.opponent, self.envs, self.games))["score"]
@@ -114,6 +120,7 @@ def compare(
     runs, matches = [], []
     with contextlib.closing(envs):
         evaluator = Evaluator(envs, games, opponent)
+        evaluator.prepare([opponent] if opponent else [])
         for seed in range(first.seed, first.seed + seeds):
             finals = {}
             for name, config in configs.items():
@@ -122,7 +129,7 @@ def compare(
                 stages = _train(
                     config, seed, out=path / f"{name}-seed{seed}", progress=progress, **parts
                 )
-                finals[name] = stages[-1][1]
+                finals[name] = stages[-1][1].with_room(max(BUDGETS))
                 runs.append({"algorithm": name, "seed": seed, **_measure(stages, evaluator)})
             matches += _cross_play(finals, evaluator, seed) if is_duel else []
 
@@ -180,14 +187,18 @@ def _train(config: Config, seed: int, **options: Any) -> list[Stage]:
 
 
 def _measure(stages: list[Stage], evaluator: Evaluator) -> dict[str, Any]:
+    final, room = stages[-1][1], max(BUDGETS)
+    along_the_way = [agent.with_room(room) for _, agent in stages]
+    by_budget = [final.with_simulations(budget).with_room(room) for budget in BUDGETS]
+    final.check_fits(evaluator.envs)
+    evaluator.prepare([along_the_way[0], *by_budget])
     curve = [
         {"env_steps": row["env_steps"], "seconds": row["seconds"], "strength": evaluator(agent)}
-        for row, agent in stages
+        for (row, _), agent in zip(stages, along_the_way, strict=True)
     ]
-    final = stages[-1][1]
     budgets = [
-        {"simulations": budget, "strength": evaluator(final.with_simulations(budget))}
-        for budget in BUDGETS
+        {"simulations": budget, "strength": evaluator(agent)}
+        for budget, agent in zip(BUDGETS, by_budget, strict=True)
     ]
     return {"curve": curve, "budgets": budgets}
 

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import jax
 import numpy as np
@@ -55,6 +55,7 @@ def arena(
     with contextlib.closing(make_tables(env, games, reading=reading)) as envs:
         for player in players.values():
             player.check_fits(envs)
+        prepare_players(players.values(), envs)
         results = np.zeros((len(players), len(players), games), np.int8)
         for (i, first), (j, second) in itertools.combinations(enumerate(players.values()), 2):
             results[i, j] = play_match(first, second, envs, games, opening_moves, seed)
@@ -73,6 +74,13 @@ def make_tables(
         envs.close()
         raise InputError("A match needs a game for two players. Use 'muzero eval' for one.")
     return envs
+
+
+def prepare_players(players: Iterable[Player], envs: HostEnv) -> None:
+    """Has the players' searches compiled side by side, for matches in `envs`."""
+    turn = jax.tree.map(lambda field: field[: _batch_size(envs.num_envs)], envs.reset(0))
+    for player in players:
+        player.prepare(turn)
 
 
 def play_match(
@@ -140,11 +148,13 @@ def _play_games(
     return np.sign(returns).astype(np.int8)
 
 
+def _batch_size(num_envs: int) -> int:
+    return min(num_envs, _CPU_BATCH) if jax.default_backend() == "cpu" else num_envs
+
+
 def _choose_at(player: Player, turn: Turn, rows: np.ndarray) -> np.ndarray:
     """The actions for `rows`, in batches of one size, so that finished games cost no search."""
-    size = len(turn.legal)
-    size = min(size, _CPU_BATCH) if jax.default_backend() == "cpu" else size
-    actions = [np.zeros(0, int)]
+    size, actions = _batch_size(len(turn.legal)), [np.zeros(0, int)]
     for start in range(0, len(rows), size):
         batch = np.resize(rows[start : start + size], size)
         actions.append(player.choose(jax.tree.map(lambda field, at=batch: field[at], turn)))

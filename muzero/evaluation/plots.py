@@ -4,12 +4,13 @@ import io
 import os
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
-
-from matplotlib.figure import Figure
+from typing import TYPE_CHECKING, Any
 
 from muzero.locations import Place, is_local, locate, reason, write_whole
 from muzero_envs.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def output_path(out: Place, suffixes: Collection[str]) -> Path:
@@ -27,20 +28,22 @@ def picture_path(out: Place) -> Path:
     return output_path(out, (".png", ".svg", ".pdf"))
 
 
-def save(figure: Figure, path: Path, dpi: int = 110) -> None:
+def save(figure: "Figure", path: Path, dpi: int = 110) -> None:
     try:
         path.write_bytes(_drawn(figure, path.suffix, dpi))
     except OSError as error:
         raise InputError(f"Cannot write {path}: {reason(error)}.") from error
 
 
-def _drawn(figure: Figure, suffix: str, dpi: int = 110) -> bytes:
+def _drawn(figure: "Figure", suffix: str, dpi: int = 110) -> bytes:
     figure.savefig(picture := io.BytesIO(), format=suffix[1:].lower(), dpi=dpi)
     return picture.getvalue()
 
 
 def draw_learning_curve(rows: Sequence[Mapping[str, Any]], title: str, path: Path) -> None:
     """Training and evaluation returns against environment steps, from rows of `metrics.jsonl`."""
+    from matplotlib.figure import Figure  # A run need not wait a third of a second for it.
+
     figure = Figure(figsize=(7, 4))
     axes = figure.subplots()
     for key, style, label in (
