@@ -5,18 +5,14 @@ import functools
 import jax
 import jax.extend
 import mctx
-import numpy as np
 from h100_compiler import compile_for_h100
 
 import muzero.search
-from muzero.acting.compiled import compiled_plan
 from muzero.benchmark.measure import POLICIES
 from muzero.training.preparation import prepare
-from muzero_envs.base import HostEnv
 
 MODEL = "the_model"
 """A launch of a search is the model's own if its origin contains this name."""
-_NAMES = {"<unnamed function>": "reanalyse"}  # JAX finds no name for a callable object.
 
 
 def search_program(workload, simulations, rule, form):
@@ -36,27 +32,13 @@ def search_program(workload, simulations, rule, form):
 
 
 def training_programs(preset, overrides=()):
-    """Yields the name and the compiled form of each program of an iteration in mid-run."""
-    with prepare(preset, overrides, None, None) as (trainer, _):
-        state = trainer.shapes()
-        if isinstance(trainer.envs, HostEnv):
-            yield "plan", _host_search(trainer, state)
-            # Python steps these environments, so that part cannot be traced.
-            trainer.driver.collect = lambda collection, replay, *_: (collection, replay, None)
-        schedule = trainer.schedule((trainer.warmup_steps + trainer.total_steps) // 2)
-        iteration = jax.make_jaxpr(lambda state: trainer.iterate(state, schedule))(state)
-
-    calls = {id(call.params["jaxpr"]): call for call in iteration.eqns if "jaxpr" in call.params}
-    for call in calls.values():
-        program = call.params["jaxpr"]
-        donated = np.flatnonzero(call.params["donated_invars"]).tolist()
-        function = jax.extend.core.jaxpr_as_fun(program)
-        name = _NAMES.get(call.params["name"], call.params["name"].strip("_"))
-        yield name, compile_for_h100(function, *program.in_avals, donated=donated)
-
-
-def _host_search(trainer, state):
-    plan = compiled_plan(trainer.algorithm, "targets", trainer.devices)
-    weights = jax.eval_shape(lambda weights: weights.for_search, state.learner.weights)
-    turn = state.collection.turn._replace(player=None)
-    return compile_for_h100(plan, weights, np.zeros(2, np.uint32), turn, np.zeros(2, np.float32))
+    """Yields the name and the compiled form of each program of an iteration."""
+    with prepare(preset, overrides, None, None) as (trainer, _), trainer.compiling():
+        for program, arguments in trainer.iteration.calls(trainer.shapes()):
+            traced = program.jitted.trace(*arguments)
+            donated = [
+                i for i, leaf in enumerate(jax.tree.leaves(traced.args_info)) if leaf.donated
+            ]
+            function = jax.extend.core.jaxpr_as_fun(traced.jaxpr)
+            compiled = compile_for_h100(function, *traced.jaxpr.in_avals, donated=donated)
+            yield program.jitted.__name__, compiled

@@ -2,7 +2,7 @@
 
     python experiments/self_play_speed.py
 
-Each figure times training's own collection: search, moves, resets and writing to replay. The two
+Each figure times training's own acting: the search, the moves and the resets. The two
 engines take turns in one process, with the weights of `pretrained:connect_four-alphazero` for the
 preset and random ones for the MLP.
 """
@@ -37,12 +37,13 @@ def self_play(algorithm, backend, is_preset):
     weights = jax.device_put(weights._replace(params=random, return_scale=np.float32(1)))
     if is_preset:
         weights = muzero.load("pretrained:connect_four-alphazero").weights
-    carried = [state.collection, state.replay]
+    carried = [state.collection]
 
     def play():
         steps = config.steps_per_iteration
-        *carried[:], report = trainer.driver.collect(*carried, weights, steps, 1.0)
-        return report.reward
+        with trainer.compiling():
+            carried[0], taken = trainer.driver.act(carried[0], weights.for_search, steps, 1.0)
+        return taken.outcome.reward
 
     play()
     return play, config.steps_per_iteration * config.num_envs

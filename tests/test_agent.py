@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import pgx
 import pytest
+from tiny import lowerings
 
 import muzero
 from muzero.acting.inputs import read_observations
@@ -158,3 +159,17 @@ def test_encoding_actions_undoes_decoding_them(space):
 def test_a_bad_batch_is_explained(cartpole_run, observations, legal, message):
     with pytest.raises(muzero.InputError, match=message):
         cartpole_run.agent.act_batch(observations, legal)
+
+
+def test_budgets_that_share_one_search_choose_the_moves_of_their_own():
+    agent = muzero.load("pretrained:tic_tac_toe-muzero").with_search(rule="puct")
+    rng, boards = np.random.default_rng(0), np.zeros((64, 3, 3, 2), bool)
+    boards[..., 0] = rng.random((64, 3, 3)) < 0.2
+    boards[..., 1] = ~boards[..., 0] & (rng.random((64, 3, 3)) < 0.25)
+    turn = muzero.Turn(boards, ~boards.any(-1).reshape(64, 9), None)
+    few, many = (agent.with_simulations(count) for count in (3, 40))
+    expected = few.choose(turn), many.choose(turn)
+    with lowerings() as counts:
+        found = few.with_room(64).choose(turn), many.with_room(64).choose(turn)
+    np.testing.assert_array_equal(found, expected)
+    assert (expected[0] != expected[1]).any() and counts["jit(plan)"] == 1

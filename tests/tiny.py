@@ -31,6 +31,16 @@ def iterated(trainer, state=None, first_step=0, last_step=None):
     return state, report
 
 
+def traced_programs(trainer):
+    """The programs of an iteration, by name, each traced for the run's shapes."""
+    with trainer.compiling():
+        calls = trainer.iteration.calls(trainer.shapes())
+        return {
+            call.program.jitted.__name__: call.program.jitted.trace(*call.arguments)
+            for call in calls
+        }
+
+
 @contextlib.contextmanager
 def lowerings():
     """Counts, by name, the functions that are prepared for compilation."""

@@ -114,14 +114,16 @@ class Learner:
 
         `progress` runs from 0 to 1 over the run. Both are traced, so neither recompiles.
         """
-        priorities, *totals = self.begin(state.weights, replay)
+        priorities, *totals = self.before_updates(state.weights, replay)
 
         def step(_: Array, learned: Learned) -> Learned:
-            return self.step(learned, replay, priorities, progress)
+            return self.sample_and_update(learned, replay, priorities, progress)
 
         return lax.fori_loop(0, updates, step, (state, *totals))
 
-    def begin(self, weights: Weights, replay: Replay) -> tuple[Priorities | None, Any, Sums]:
+    def before_updates(
+        self, weights: Weights, replay: Replay
+    ) -> tuple[Priorities | None, Any, Sums]:
         """What `learn` samples by, and the priorities and sums that its first step is given."""
         priorities = None
         if self.config.replay.priority_exponent:
@@ -131,7 +133,7 @@ class Learner:
         return priorities, replay.rows.priority, dict.fromkeys(self.metric_names, jnp.float32(0))
 
     @training_precision()
-    def step(
+    def sample_and_update(
         self, learned: Learned, replay: Replay, priorities: Priorities | None, progress: Array
     ) -> Learned:
         """One turn of `learn`: samples a batch, and updates the weights and the priorities."""

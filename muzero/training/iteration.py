@@ -73,9 +73,9 @@ class Iteration:
         learned = self._devices.shardings((SHARED, SPLIT, SHARED))
         self._learn = Program(learner.learn, out_shardings=learned)
         self._begin = Program(
-            learner.begin, out_shardings=self._devices.shardings((SPLIT, SPLIT, SHARED))
+            learner.before_updates, out_shardings=self._devices.shardings((SPLIT, SPLIT, SHARED))
         )
-        self._update = Program(learner.step, donate_argnums=0, out_shardings=learned)
+        self._update = Program(learner.sample_and_update, donate_argnums=0, out_shardings=learned)
 
     def __call__(self, state: TrainState, schedule: Schedule) -> tuple[TrainState, Report, Sums]:
         """Consumes `state`, unless the environment fails."""

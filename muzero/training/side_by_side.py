@@ -11,6 +11,7 @@ from typing import Any
 
 import jax
 
+from muzero.compilation import Program
 from muzero.devices import Devices
 from muzero.machine import usable_cores
 
@@ -28,10 +29,11 @@ class SideBySide:
         count = thread_count(devices)
         self._threads = ThreadPoolExecutor(count) if count else None
 
-    def start(self, program: Any, *arguments: Any) -> Callable[[], Any]:
+    def start(self, program: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
         """Begins a call on another core if it can. The result waits for the call, or makes it."""
         is_traced = isinstance(jax.tree.leaves(arguments[0])[0], jax.core.Tracer)
-        if self._threads is None or is_traced or jax.config.values["jax_disable_jit"]:
+        is_debugged = any(jax.config.values[name] for name in ("jax_disable_jit", "jax_debug_nans"))
+        if self._threads is None or not isinstance(program, Program) or is_traced or is_debugged:
             return functools.partial(program, *arguments)
         # It is traced here, as JAX's contexts, such as `default_device`, belong to one thread.
         compiled = program.compile_ahead(*arguments)

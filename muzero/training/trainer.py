@@ -115,6 +115,8 @@ class Trainer:
 
     def compile_ahead(self) -> None:
         """Has other cores compile the programs that a run is sure to need, the longest first."""
+        if jax.config.values["jax_disable_jit"]:
+            return
         with self.compiling():
             self._allocate.compile_ahead(np.int32(0))
             for program, arguments in self.iteration.calls(self.shapes()):

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
-from tiny import TINY, TINY_ARGUMENTS
+from tiny import TINY, TINY_ARGUMENTS, traced_programs
 
 import muzero
 from muzero.config import registry
@@ -142,9 +142,7 @@ def traced(**parts):
         "mine", lambda *given: dataclasses.replace(muzero.algorithms.muzero(*given), **parts)
     )
     with prepare(TINY, {"algorithm": "mine"}, TakeAway, 0) as (trainer, _):
-        learner, replay, _, collection = trainer.shapes()
-        trainer.driver.collect.eval_shape(collection, replay, learner.weights, 1, 0.0)
-        return learner, trainer.learn.eval_shape(learner, replay, 1, 0.0)[0]
+        return trainer.shapes().learner, traced_programs(trainer)["learn"].out_info[0]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorWrapper
-from tiny import TINY
+from tiny import TINY, traced_programs
 
 import muzero
 from muzero.training.preparation import prepare
@@ -245,9 +245,7 @@ class Loose(EndlessReward):
 
 def test_a_pure_environment_may_give_other_types():
     with prepare(Loose, SHORT, None, None) as (trainer, _):
-        state = trainer.shapes()
-        arguments = state.collection, state.replay, state.learner.weights, 1, 0.0
-        assert jax.eval_shape(trainer.driver.collect, *arguments)[0] == state.collection
+        assert traced_programs(trainer)["step"].out_info[1] == trainer.shapes().collection
     envs = make_host_envs(Loose, 1)
     assert envs.reset(0).observation.dtype == np.float32
     outcome, turn = envs.step(np.ones(1, int))

@@ -39,7 +39,7 @@ def test_the_torso_follows_the_observations_shape(space, network, latent_shape):
     root = jax.jit(model.root)(params, observations(space))
     output, latent = jax.jit(model.step)(params, None, jnp.array([0, 1, 2, 0, 1]), root.embedding)
     assert latent.shape == root.embedding.shape == (5, *latent_shape)
-    assert latent.dtype == root.embedding.dtype == network.get("dtype", "float32")
+    assert latent.dtype == root.embedding.dtype == "float32"  # On a CPU, also in bfloat16.
     assert {leaf.dtype.name for leaf in jax.tree.leaves((output, params))} == {"float32"}
     np.testing.assert_allclose(latent.astype(float).reshape(5, -1).std(-1), 1, atol=0.02)
     np.testing.assert_allclose(output.value, 0, atol=1e-3)

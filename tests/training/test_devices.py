@@ -13,7 +13,7 @@ import chex
 import jax
 import numpy as np
 import pytest
-from tiny import TINY, TINY_ARGUMENTS, Cue, iterated, lowerings
+from tiny import TINY, TINY_ARGUMENTS, Cue, iterated, lowerings, traced_programs
 
 import muzero
 from muzero.devices import SHARED, SPLIT, Devices
@@ -57,19 +57,18 @@ def test_each_device_has_its_own_games_and_nothing_recompiles(on_four):
     assert len({np.asarray(shard.data).tobytes() for shard in shards}) == 4
     with jax.default_device(None), lowerings() as counts:
         fresh = make_trainer()
+        fresh.compile_ahead()
         iterated(fresh, restore_snapshot(fresh, *take_snapshot(iterated(fresh)[0])))
-    assert counts["jit(learn)"] == counts["jit(_collect)"] == max(counts.values()) == 1
+    assert counts["jit(learn)"] == max(counts.values()) == 1
 
 
 def test_acting_has_no_traffic_between_devices_and_learning_only_reductions(on_four, all_devices):
-    trainer, (learner, replay, sweep, collection) = on_four
-
-    def traffic(function, *arguments):
-        return set(re.findall(COLLECTIVE, function.lower(*arguments).compile().as_text()))
-
-    assert traffic(trainer.driver.collect, collection, replay, learner.weights, 8, 0.5) == set()
-    assert traffic(trainer.reanalyse, replay, sweep, learner.weights, 1, 0.5) == set()
-    assert traffic(trainer.learn, learner, replay, 1, 0.5) == {"all-reduce"}
+    traffic = {
+        name: set(re.findall(COLLECTIVE, program.lower().compile().as_text()))
+        for name, program in traced_programs(on_four[0]).items()
+    }
+    assert traffic.pop("learn") == {"all-reduce"}
+    assert {"plan", "step", "record", "reanalyse"} <= traffic.keys() and not any(traffic.values())
 
 
 def test_the_gradient_is_that_of_one_device_though_the_masks_are_unequal(on_four):

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from tiny import traced_programs
 
 from muzero.devices import SPLIT, Devices
 from muzero.memory import bytes_of
@@ -32,7 +33,7 @@ def test_the_estimate_for_learning_is_near_that_of_xla(command):
     target, *overrides = command.split()
     with prepare(target, overrides, None, None) as (trainer, _):
         state, ours = trainer.shapes(), needs(trainer)
-        compiled = trainer.learn.lower(state.learner, state.replay, 0, 0.0).compile()
+        compiled = traced_programs(trainer)["learn"].lower().compile()
     needed = compiled.memory_analysis().temp_size_in_bytes + bytes_of(state.learner)
     assert 1 / FACTOR < (ours["the networks"] + ours["a batch"]) / needed < FACTOR
     assert ours["replay"] == pytest.approx(bytes_of(state.replay), rel=0.01)
@@ -40,10 +41,10 @@ def test_the_estimate_for_learning_is_near_that_of_xla(command):
 
 def test_the_estimate_for_acting_is_near_that_of_xla():
     with prepare("connect_four", (), None, None) as (trainer, _):
-        state, ours = trainer.shapes(), needs(trainer)
-        arguments = state.collection, state.replay, state.learner.weights, 1, 0.0
-        needed = trainer.driver.collect.lower(*arguments).compile().memory_analysis()
-    ratio = (ours["the search"] + ours["new steps"]) / needed.temp_size_in_bytes
+        ours, programs = needs(trainer), traced_programs(trainer)
+        needed = programs["plan"].lower().compile().memory_analysis().temp_size_in_bytes
+    needed += bytes_of(programs["begin"].out_info)
+    ratio = (ours["the search"] + ours["new steps"]) / needed
     assert 1 / FACTOR < ratio < FACTOR
 
 

@@ -8,6 +8,7 @@ from tiny import TINY, iterated
 
 import muzero
 from muzero.environments import training_envs
+from muzero.training.iteration import Schedule
 from muzero.training.trainer import Trainer
 from muzero_envs.base import EnvSpec, PureEnv, Turn
 from muzero_envs.make import on_host
@@ -75,14 +76,14 @@ def test_updates_set_the_priorities_of_the_rows_that_they_drew(trained):
 
 def test_a_sweep_replaces_each_policy_and_value_with_a_fresh_legal_search(trained):
     trainer, state, _ = trained
-    replay, weights = jax.tree.map(jnp.copy, state.replay), state.learner.weights
+    replay = jax.tree.map(jnp.copy, state.replay)
     stale = replay.with_rows(policy=replay.rows.policy * 0 - 1, value=replay.rows.value * 0 - 99)
-    fresh, _ = trainer.reanalyse(stale, state.sweep, weights, replay.capacity // 4, 1.0)
-    rows = jax.device_get(fresh.rows)
+    only_searches = Schedule(0, replay.capacity // 4, 0, 1.0, overlaps=True)
+    fresh = trainer.iterate(state._replace(replay=stale), only_searches)[0]
+    rows = jax.device_get(fresh.replay.rows)
     searched = (rows.value != -99) & ~rows.final
     assert (rows.value != -99).sum(-1).tolist() == [replay.capacity - 2] * 4
     np.testing.assert_allclose(rows.policy[searched], rows.legal[searched], atol=1e-6)
-    assert trainer.reanalyse._cache_size() == trainer.learn._cache_size() == 1
 
 
 def test_the_acting_probability_is_stored_and_outlasts_reanalyse(trained):

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from tiny import TINY, iterated
+from tiny import TINY, iterated, lowerings, traced_programs
 
 import muzero
 from muzero.algorithms.building import build_algorithm
@@ -24,10 +24,13 @@ def trainer_for(source, **changes):
 
 
 def test_nothing_recompiles_at_a_reset_a_ring_wrap_a_schedule_change_or_a_short_last_iteration():
-    trainer = trainer_for(TakeAway, max_episode_steps=3)
-    state, _ = iterated(trainer)
+    options = {"replay": {"reanalyse": 0.6}, "targets": {"bootstrap": "search"}}
+    trainer = trainer_for(TakeAway, max_episode_steps=3, **options)
+    with lowerings() as counts:
+        trainer.compile_ahead()
+        state, _ = iterated(trainer)
     assert trainer.schedule(384).steps == 4 and (state.replay.size == state.replay.capacity).all()
-    assert trainer.learn._cache_size() == trainer.driver.collect._cache_size() == 1
+    assert counts["jit(learn)"] == counts["jit(reanalyse)"] == max(counts.values()) == 1
 
 
 def test_a_truncated_row_is_followed_by_the_true_final_observation():
@@ -54,13 +57,10 @@ def test_the_replay_ratio_is_windows_for_each_step_after_the_warm_up():
 def test_the_training_step_lowers_for_accelerators(platform, env, algorithm, monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: platform)
     trainer = trainer_for(env, algorithm=algorithm, opening_moves=2, network={"dtype": "bfloat16"})
-    leaves, structure = jax.tree.flatten(trainer.shapes())
-
-    @jax.jit
-    def training_step(leaves):
-        return jax.tree.leaves(trainer.iterate(structure.unflatten(leaves), trainer.schedule(64)))
-
-    module = jax.export.export(training_step, platforms=[platform])(leaves).mlir_module()
+    programs = traced_programs(trainer).values()
+    module = "".join(
+        program.lower(lowering_platforms=(platform,)).as_text() for program in programs
+    )
     assert "convolution" in module and "bf16" in module
     assert "callback" not in module and "xla_cpu" not in module
 
@@ -144,13 +144,10 @@ def test_a_million_frames_are_estimated_at_seven_gigabytes_whatever_the_history(
 def test_an_iteration_keeps_its_types_with_64_bit_numbers_switched_on(env, settings):
     with jax.enable_x64():
         trainer = trainer_for(env, **settings)
-        learner, replay, sweep, collection = trainer.shapes()
-        assert {leaf.dtype.name for leaf in jax.tree.leaves(learner.weights)} == {"float32"}
-        assert trainer.learn.eval_shape(learner, replay, 1, 0.0)[0] == learner
-        if trainer.config.replay.reanalyse:
-            assert trainer.reanalyse.eval_shape(replay, sweep, learner.weights, 1, 0.0)[0] == replay
-        if trainer.simulator:
-            trainer.driver.collect.eval_shape(collection, replay, learner.weights, 1, 0.0)
+        state, programs = trainer.shapes(), traced_programs(trainer)
+        assert {leaf.dtype.name for leaf in jax.tree.leaves(state.learner.weights)} == {"float32"}
+        assert programs["learn"].out_info[0] == state.learner
+        assert programs["record"].out_info[0] == state.replay
 
 
 def test_a_whole_run_trains_and_resumes_with_64_bit_numbers_switched_on(tmp_path):
