@@ -87,8 +87,8 @@ class Program:
 
     def compile_ahead(self, *arguments: Any) -> Future[Any]:
         """Traces now, for arrays or their shapes, and compiles on a thread."""
-        jitted, precision = self.jitted, jax.config.values["jax_default_matmul_precision"]
-        key = jitted, precision, *(np.shape(leaf) for leaf in jax.tree.leaves(arguments))
+        jitted = self.jitted
+        key = jitted, *(np.shape(leaf) for leaf in jax.tree.leaves(arguments))
         if key not in self._compiled:
             self._compiled[key] = _compilers().submit(jitted.lower(*arguments).compile)
             self._pending.append(self._compiled[key])

@@ -28,7 +28,7 @@ def convolution(channels: int, dtype: Any, side: int = 3, stride: int = 1) -> nn
     """A layer for planes `[B, H, W, C]`, padded so that stride 1 keeps their size."""
 
     def on_a_cpu(planes: Array, kernel: Array, *_: Any, **__: Any) -> Array:
-        return _convolve(planes, kernel, stride, rounds_operands(dtype))
+        return _convolve(planes, kernel, stride, rounds_operands())
 
     return nn.Conv(
         channels,

@@ -1,8 +1,8 @@
 """Dense layers whose matrix products use a CPU's bfloat16 instructions.
 
 Such a processor multiplies bfloat16 matrices about three times as fast as float32 ones, and is
-slower at everything else in bfloat16. So only the operands of large products are rounded. Their
-sums, and all other arrays, are float32. That is also how a TPU multiplies float32 matrices.
+slower at everything else in bfloat16. So training rounds only the operands of large products.
+Their sums, and all other arrays, are float32. That is also how a TPU multiplies float32 matrices.
 """
 
 import contextlib
@@ -20,7 +20,7 @@ from jax import Array, lax
 
 _FEWEST_MULTIPLICATIONS = 2**19  # Below either limit, rounding costs more than it saves.
 _SHORTEST_SIDE = 32
-_LARGEST_BLOCKED_RESULT = 2**16  # Each block has a result of its own.
+_is_training = jax.make_user_context(False)  # JAX traces anew when it changes.
 
 
 @functools.cache
@@ -32,17 +32,15 @@ def cpu_has_bfloat16() -> bool:
 
 @contextlib.contextmanager
 def training_precision() -> Iterator[None]:
-    """Lets the layers that are traced within round their operands, unless JAX is told otherwise.
-
-    To JAX itself "bfloat16" is another name for its default, so nothing else changes.
-    """
-    with jax.default_matmul_precision(_precision() or "bfloat16"):
+    """Lets the layers that are traced within round their operands. An agent's own never do."""
+    with _is_training(True):
         yield
 
 
-def rounds_operands(dtype: Any) -> bool:
-    """Whether the large products of a network of type `dtype` are in bfloat16 on this CPU."""
-    is_allowed = jnp.dtype(dtype) == jnp.bfloat16 or _precision() == "bfloat16"
+def rounds_operands() -> bool:
+    """Whether large products are in bfloat16, on this processor and at JAX's chosen precision."""
+    precision = jax.config.values["jax_default_matmul_precision"]
+    is_allowed = _is_training.value and precision in (None, "default", "bfloat16")
     return is_allowed and jax.default_backend() == "cpu" and cpu_has_bfloat16()
 
 
@@ -56,7 +54,7 @@ def dense(features: int, dtype: Any, **options: Any) -> nn.Dense:
 
     def dot(x: Array, kernel: Array, *_: Any, **__: Any) -> Array:
         rows = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
-        return product(rows, kernel, rounds_operands(dtype)).reshape(*x.shape[:-1], features)
+        return product(rows, kernel, rounds_operands()).reshape(*x.shape[:-1], features)
 
     return nn.Dense(features, dtype=activation_type(dtype), dot_general=dot, **options)
 
@@ -70,8 +68,6 @@ def product(x: Array, kernel: Array, may_round: bool) -> Array:
 
 def rounding_pays(rows: int, inner: int, columns: int) -> bool:
     """Whether a product of these sizes is faster in bfloat16, the rounding included."""
-    if jax.export.is_symbolic_dim(rows):
-        return False
     sides = rows, inner, columns
     return min(sides) >= _SHORTEST_SIDE and math.prod(sides) >= _FEWEST_MULTIPLICATIONS
 
@@ -96,23 +92,14 @@ def multiplied(left: Array, right: Array, axes: tuple[int, int] = (1, 0)) -> Arr
     """The product of two matrices of floats or of bfloat16's bits, summed over `axes`."""
     if left.dtype != jnp.uint16:
         return jnp.tensordot(left, right, axes)
-    if axes[0] == 1:
-        return _bfloat16_product(left, right, axes[1])
-    rows, is_small = len(left), left.shape[1] * right.shape[1] <= _LARGEST_BLOCKED_RESULT
-    # Transposing is slow once the rows no longer fit in the cache, so it goes block by block.
-    block = next((n for n in range(256, 127, -1) if is_small and rows % n == 0), rows)
-    left, right = (x.reshape(-1, block, x.shape[1]) for x in (left, right))
-    # XLA would fold the transposition into a product, which it can only compute in float32.
-    # Padding that is cut off again keeps the two apart.
-    return _bfloat16_product(jnp.pad(left, ((0, 0), (0, 0), (0, 8))).mT[:, :-8], right, 1).sum(0)
-
-
-def _bfloat16_product(left: Array, right: Array, right_axis: int) -> Array:
+    if axes[0] == 0:
+        # XLA would fold the transposition into a product, which it can only compute in float32.
+        # Padding that is cut off again keeps the two apart.
+        left = jnp.pad(left, ((0, 0), (0, 8))).T[:-8]
     left, right = (lax.bitcast_convert_type(x, jnp.bfloat16) for x in (left, right))
-    stacks = tuple(range(left.ndim - 2))
-    axes = ((left.ndim - 1,), (right_axis,)), (stacks, stacks)
+    result = jnp.tensordot(left, right, (1, axes[1]), preferred_element_type=jnp.float32)
     # With jax 0.10 the product fails to run if XLA folds a later transposition into it.
-    return lax.optimization_barrier(lax.dot_general(left, right, axes, None, jnp.float32))
+    return lax.optimization_barrier(result)
 
 
 @jax.custom_vjp
@@ -129,7 +116,3 @@ _rounded_product.defvjp(
     lambda *inputs: (_rounded_product(*inputs), inputs),
     lambda inputs, gradient: _gradients(*inputs, gradient),
 )
-
-
-def _precision() -> str | None:
-    return jax.config.values["jax_default_matmul_precision"]

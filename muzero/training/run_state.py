@@ -15,6 +15,7 @@ from muzero.config.files import flatten
 from muzero.devices import from_every_process, from_lead, local_part
 from muzero.locations import appears, names_in
 from muzero.machine import describe_machine
+from muzero.networks.products import rounds_operands, training_precision
 from muzero.runs.archives import Arrays, read_archive, reading_checkpoint, to_arrays
 from muzero.runs.checkpoint_writer import CheckpointWriter, Contents
 from muzero.runs.checkpoints import (
@@ -207,6 +208,7 @@ class RunState:
             keys = ("env_steps", "updates", "episodes", "eval_return")
             summary = {key: self.rows[-1][key] for key in keys} | {"seconds": self._seconds()}
             summary |= describe_machine(self._trainer.devices.count)
+            summary["hardware"]["bfloat16_products"] = training_precision()(rounds_operands)()
             if self.writer is not None:
                 self.writer.finish(self.config, self.rows, summary)
         from_every_process()  # None returns before the folder is whole.

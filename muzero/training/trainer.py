@@ -119,7 +119,9 @@ class Trainer:
             return
         with self.compiling():
             self._allocate.compile_ahead(np.int32(0))
-            for program, arguments in self.iteration.calls(self.shapes()):
+            calls = self.iteration.calls(self.shapes())
+            # The shapes tell how only the first program's arguments are spread over devices.
+            for program, arguments in calls if self.devices.count == 1 else [next(calls)]:
                 program.compile_ahead(*arguments)
 
     def schedule(self, env_steps: int) -> Schedule:

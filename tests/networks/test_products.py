@@ -36,17 +36,18 @@ def test_operands_are_rounded_to_the_nearest_bfloat16_and_sums_are_not():
 @pytest.mark.parametrize(
     ("ours", "flaxs", "shape"),
     [
-        (lambda: dense(48, jnp.bfloat16), nn.Dense(48), (2, 192, 64)),
-        (lambda: dense(48, jnp.bfloat16), nn.Dense(48), (263, 64)),
-        (lambda: convolution(16, jnp.bfloat16), nn.Conv(16, (3, 3)), (8, 6, 7, 16)),
-        (lambda: convolution(8, jnp.bfloat16, 4), nn.Conv(8, (4, 4)), (12, 6, 7, 12)),
-        (lambda: convolution(32, jnp.bfloat16, 3, 2), nn.Conv(32, (3, 3), 2, 1), (32, 7, 8, 4)),
+        (lambda: dense(48, jnp.float32), nn.Dense(48), (2, 192, 64)),
+        (lambda: dense(48, jnp.float32), nn.Dense(48), (263, 64)),
+        (lambda: convolution(16, jnp.float32), nn.Conv(16, (3, 3)), (8, 6, 7, 16)),
+        (lambda: convolution(8, jnp.float32, 4), nn.Conv(8, (4, 4)), (12, 6, 7, 12)),
+        (lambda: convolution(32, jnp.float32, 3, 2), nn.Conv(32, (3, 3), 2, 1), (32, 7, 8, 4)),
     ],
 )
 def test_outputs_and_two_orders_of_gradients_are_near_those_of_float32(ours, flaxs, shape):
     x = normal(*shape)
     params = flaxs.init(jax.random.key(1), x)
 
+    @training_precision()
     def results(layer):
         gradients = jax.grad(lambda *inputs: jnp.sin(layer.apply(*inputs)).sum(), (0, 1))
         penalty = jax.grad(lambda params: jnp.square(gradients(params, x)[1]).sum())

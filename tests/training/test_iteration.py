@@ -56,6 +56,13 @@ def test_new_steps_wait_for_the_next_updates_only_once_they_are_a_small_part_of_
 def test_a_truncated_episode_ends_in_the_networks_value_of_its_last_observation(trained):
     trainer, state = trained
     state = jax.tree.map(lambda x: x.copy(), state)
+    weights = (
+        state.learner.weights
+    )  # The game has paid nothing in three moves, so all values are 0.
+    params = jax.tree.map(
+        lambda x: x + np.linspace(0, 0.1, x.size, dtype="f").reshape(x.shape), weights.params
+    )
+    state = state._replace(learner=state.learner._replace(weights=weights._replace(params=params)))
     only_steps = trainer.schedule(0)._replace(searches=0, updates=0)
     before = np.asarray(state.replay.cursor)
     for _ in range(3):
@@ -63,10 +70,8 @@ def test_a_truncated_episode_ends_in_the_networks_value_of_its_last_observation(
     rows = jax.device_get(state.replay.rows)
     place = np.arange(4)[:, None], (before[:, None] + np.arange(6)) % state.replay.capacity
     is_final = rows.final[place]
-    root = trainer.algorithm.learned.root(
-        state.learner.weights.params, rows.observation[place][is_final]
-    )
-    assert is_final.any() and abs(root.value).min() > 0
+    root = trainer.algorithm.learned.root(params, rows.observation[place][is_final])
+    assert is_final.any() and abs(root.value).min() > 0.01
     np.testing.assert_allclose(rows.value[place][is_final], root.value, atol=1e-4)
 
 

@@ -9,7 +9,7 @@ import chex
 import jax
 import numpy as np
 import pytest
-from tiny import TINY, TINY_ARGUMENTS
+from tiny import TINY, TINY_ARGUMENTS, lowerings
 
 import muzero
 from muzero.runs.archives import read_archive
@@ -64,10 +64,9 @@ def test_signals_save_and_exit_and_nothing_is_lost_or_recompiled(tmp_path, monke
     config = muzero.make_config(TINY, {"replay": options, "max_episode_steps": 3})
     monkeypatch.setattr("muzero.training.loop._MOST_METRIC_ROWS", 4)
     whole = muzero.train(config, env=TakeAway, out=tmp_path / "whole", progress=False)
-    signals, trainers, iterate = {128: signal.SIGINT, 192: signal.SIGTERM}, [], Loop._iterate
+    signals, iterate = {128: signal.SIGINT, 192: signal.SIGTERM}, Loop._iterate
 
     def iterate_and_signal(loop):
-        trainers.append(loop._trainer)
         if number := signals.pop(loop._first.progress.env_steps, None):
             signal.raise_signal(number)
         iterate(loop)
@@ -79,10 +78,10 @@ def test_signals_save_and_exit_and_nothing_is_lost_or_recompiled(tmp_path, monke
     with pytest.raises(KeyboardInterrupt, match="step 224") as stopped:
         muzero.resume(path, env=TakeAway, progress=False)
     assert stopped.value.signal == signal.SIGTERM and read_metrics(path)[-1]["env_steps"] == 128
-    muzero.resume(path, env=TakeAway, progress=False)
+    with lowerings() as counts:
+        muzero.resume(path, env=TakeAway, progress=False)
     assert_same_run(path, whole.path)
-    last = trainers[-1]
-    assert {f._cache_size() for f in (last.learn, last.reanalyse, last.driver.collect)} == {1}
+    assert counts["jit(learn)"] == counts["jit(reanalyse)"] == counts["jit(record)"] == 1
     assert signal.getsignal(signal.SIGINT) is handler
 
 
