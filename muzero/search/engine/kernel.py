@@ -16,11 +16,11 @@ def as_one_kernel(function: Callable[..., Any], uses: int = 0) -> Callable[..., 
     the two attributes with which XLA itself marks small loops. They change speed, not results.
 
     Args:
-        function: made of scalar operations and loops, with no scatter or sort. All its arguments
-            and results have the batch axis first. After the first argument, that axis may have
-            length 1, for a value that the batch shares.
+        function: made of loops and simple operations, with no scatter, sort or long reduction.
+            All its arguments and results have the batch axis first. After the first argument,
+            that axis may have length 1, for a value that the batch shares.
         uses: how many of the first arguments the function is sure to use in full. Those that
-            it updates in place must be among them.
+            it updates in place must be among them. If that is all, it must have several results.
 
     Returns:
         A function with the same arguments and results.
@@ -29,6 +29,7 @@ def as_one_kernel(function: Callable[..., Any], uses: int = 0) -> Callable[..., 
     @jax.jit
     def search_kernel(*args: Any) -> tuple[Any, list[Array]]:
         # With jax 0.10 the compiler aborts if a marked function has an unused parameter.
+        # It also fails on a lone result that it would share between threads.
         return function(*args), [array.ravel()[:1] for array in jax.tree.leaves(args[uses:])]
 
     @jax.custom_batching.custom_vmap

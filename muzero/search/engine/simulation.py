@@ -123,7 +123,7 @@ class Engine:
             The leaves' predictions and embeddings, each `[B, W, ...]`.
         """
         parent, action = expansion.parent, expansion.action
-        before = jax.tree.map(lambda x: lax.collapse(take(x, parent), 0, 2), tree.embeddings)
+        before = jax.tree.map(lambda x: lax.collapse(x, 0, 2), self.form.embeddings_at(tree, parent))
         output, embedding = self.step(key, action.reshape(-1), before)
 
         def stored_like(old: Array, new: Array) -> Array:

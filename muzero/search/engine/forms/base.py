@@ -14,7 +14,7 @@ from muzero.search.engine.expansion import Expansion, Leaf, Limits, expansion_at
 from muzero.search.engine.next_action import NextAction, best_unvisited
 from muzero.search.engine.varying import varying
 from muzero.search.rules import Rule
-from muzero.search.tree import IDLE, NEW, ROOT, Node, Tree, put
+from muzero.search.tree import IDLE, NEW, ROOT, Node, Tree, put, take
 
 T = TypeVar("T")
 
@@ -29,6 +29,10 @@ class Form(ABC):
     def draw(self, function: Callable[[Array], Array], key: Array) -> Array:
         """Calls a function that only splits `key` and draws an array, in the cheapest way."""
         return function(key)
+
+    def embeddings_at(self, tree: Tree, index: Array) -> Any:
+        """Returns the embeddings `[B, W, ...]` of the nodes at `index` `[B, W]`."""
+        return jax.tree.map(lambda array: take(array, index), tree.embeddings)
 
     def root_edges(self, tree: Tree) -> StackedEdges:
         """Returns the root's edges in one tree, by action."""

@@ -18,6 +18,7 @@ from jax import Array, lax
 from muzero.search.engine.forms.by_root import ByRoot, Memory, Pass, keeping
 from muzero.search.engine.kernel import as_one_kernel
 from muzero.search.engine.varying import varying
+from muzero.search.tree import Tree, take
 
 
 class Scalar(ByRoot):
@@ -31,6 +32,18 @@ class Scalar(ByRoot):
 
         generator = jax.random.key_impl(key)
         return as_one_kernel(kernel)(jax.random.key_data(key)[None])[0]
+
+    def embeddings_at(self, tree: Tree, index: Array) -> Any:
+        # XLA takes a gather's cost for that of its whole operand, and shares it between threads.
+        # The search would then change cores in every simulation, and leave its caches behind.
+        def is_plain(array: Array) -> bool:
+            return array.size != 0 and not jax.dtypes.issubdtype(array.dtype, jax.dtypes.extended)
+
+        arrays, structure = jax.tree.flatten(tree.embeddings)
+        plain = list(filter(is_plain, arrays))
+        rows = iter(_take_all(index, plain) if plain else ())
+        taken = [next(rows) if is_plain(array) else take(array, index) for array in arrays]
+        return jax.tree.unflatten(structure, taken)
 
     def compute(
         self, step: Callable[[Memory, Any], Any], inputs: Any, like: Any, width: int
@@ -61,6 +74,11 @@ def _in_turn(passes: Sequence[Pass], width: int, state: Any, inputs: Any) -> Any
     for step in passes:
         state = lax.fori_loop(0, count, functools.partial(turn, step), state)
     return state
+
+
+@as_one_kernel
+def _take_all(index: Array, arrays: list[Array]) -> list[Array]:
+    return [take(array, index) for array in arrays]
 
 
 class _Slices(NamedTuple):
