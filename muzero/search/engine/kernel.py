@@ -9,7 +9,7 @@ from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
 
-def as_one_kernel(function: Callable[..., Any], uses: int = 0) -> Callable[..., Any]:
+def as_one_kernel(function: Callable[..., Any], updates: int = 0) -> Callable[..., Any]:
     """Has XLA compile a function whole.
 
     XLA's CPU runtime otherwise dispatches each operation of a loop separately. The function gets
@@ -19,8 +19,7 @@ def as_one_kernel(function: Callable[..., Any], uses: int = 0) -> Callable[..., 
         function: made of loops and simple operations, with no scatter, sort or long reduction.
             All its arguments and results have the batch axis first. After the first argument,
             that axis may have length 1, for a value that the batch shares.
-        uses: how many of the first arguments the function is sure to use in full. Those that
-            it updates in place must be among them. If that is all, it must have several results.
+        updates: how many of the first arguments the function updates in place.
 
     Returns:
         A function with the same arguments and results.
@@ -30,7 +29,7 @@ def as_one_kernel(function: Callable[..., Any], uses: int = 0) -> Callable[..., 
     def search_kernel(*args: Any) -> tuple[Any, list[Array]]:
         # With jax 0.10 the compiler aborts if a marked function has an unused parameter.
         # It also fails on a lone result that it would share between threads.
-        return function(*args), [array.ravel()[:1] for array in jax.tree.leaves(args[uses:])]
+        return function(*args), [array.ravel()[:1] for array in jax.tree.leaves(args[updates:])]
 
     @jax.custom_batching.custom_vmap
     def kernel(*args: Any) -> Any:

@@ -16,7 +16,7 @@ from muzero.search.engine.forms import Form
 from muzero.search.engine.next_action import NextAction, best_unvisited
 from muzero.search.engine.varying import varying
 from muzero.search.rules import Rule
-from muzero.search.tree import ROOT, Tree, put, take
+from muzero.search.tree import ROOT, Tree, put
 from muzero.search.variants.base import variants_of
 from muzero.search.variants.chance import Chance
 
@@ -123,7 +123,9 @@ class Engine:
             The leaves' predictions and embeddings, each `[B, W, ...]`.
         """
         parent, action = expansion.parent, expansion.action
-        before = jax.tree.map(lambda x: lax.collapse(x, 0, 2), self.form.embeddings_at(tree, parent))
+        before = jax.tree.map(
+            lambda x: lax.collapse(x, 0, 2), self.form.embeddings_at(tree, parent)
+        )
         output, embedding = self.step(key, action.reshape(-1), before)
 
         def stored_like(old: Array, new: Array) -> Array:

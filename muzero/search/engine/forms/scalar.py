@@ -56,7 +56,7 @@ class Scalar(ByRoot):
         return as_one_kernel(kernel)(inputs)
 
     def update(self, passes: Sequence[Pass], inputs: Any, state: Any, width: int) -> Any:
-        return as_one_kernel(functools.partial(_in_turn, passes, width), uses=2)(state, inputs)
+        return as_one_kernel(functools.partial(_in_turn, passes, width), updates=1)(state, inputs)
 
 
 def _in_turn(passes: Sequence[Pass], width: int, state: Any, inputs: Any) -> Any:
