@@ -19,7 +19,7 @@ from muzero.learning.priorities import Priorities
 from muzero.learning.replay import Replay
 from muzero.learning.value_targets import Window
 from muzero.networks.networks import Params
-from muzero.networks.products import training_precision
+from muzero.networks.products import keeping_forward_mode, training_precision
 from muzero.search import noise
 from muzero_envs.base import Symmetries
 from muzero_envs.errors import InputError
@@ -196,11 +196,16 @@ class Learner:
 
         def loss(trained: Params) -> tuple[Array, tuple[dict[str, Array], Array]]:
             unrolled = unroll(model, params | {"params": trained}, batch)
-            total, losses = total_loss(algorithm.losses, unrolled, batch)
-            metrics = {f"loss/{name}": value for name, value in losses.items()}
-            for name, metric in algorithm.metrics.items():
-                metrics[name] = jnp.mean(metric(unrolled, batch), dtype=jnp.float32)
+            with keeping_forward_mode():
+                total, losses = total_loss(algorithm.losses, unrolled, batch)
+                metrics = {f"loss/{name}": value for name, value in losses.items()}
+                for name, metric in algorithm.metrics.items():
+                    metrics[name] = jnp.mean(metric(unrolled, batch), dtype=jnp.float32)
             return total, (metrics, unrolled.prediction.value[:, 0])
+
+        def value_fn(trained: Params, progress: Any = None) -> Array:
+            with keeping_forward_mode():
+                return loss(trained)[0]
 
         trained = params["params"]
         (total, (metrics, value_logits)), gradients = jax.value_and_grad(loss, has_aux=True)(
@@ -214,7 +219,7 @@ class Learner:
             # For optax's line searches, and its rates that follow the loss.
             value=total,
             grad=gradients,
-            value_fn=lambda trained, progress=None: loss(trained)[0],
+            value_fn=value_fn,
         )
         params |= {"params": optax.apply_updates(trained, updates)}
         target_params = optax.incremental_update(

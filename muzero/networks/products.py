@@ -20,7 +20,9 @@ from jax import Array, lax
 
 _FEWEST_MULTIPLICATIONS = 2**19  # Below either limit, rounding costs more than it saves.
 _SHORTEST_SIDE = 32
-_is_training = jax.make_user_context(False)  # JAX traces anew when it changes.
+# JAX traces anew when one of these changes.
+_is_training = jax.make_user_context(False)
+_keeps_forward_mode = jax.make_user_context(False)
 
 
 @functools.cache
@@ -35,6 +37,11 @@ def training_precision() -> Iterator[None]:
     """Lets the layers that are traced within round their operands. An agent's own never do."""
     with _is_training(True):
         yield
+
+
+def keeping_forward_mode() -> Any:
+    """A context for users' code, in which dense layers' derivatives are float32 and in any mode."""
+    return _keeps_forward_mode(True)
 
 
 def rounds_operands() -> bool:
@@ -61,9 +68,11 @@ def dense(features: int, dtype: Any, **options: Any) -> nn.Dense:
 
 def product(x: Array, kernel: Array, may_round: bool) -> Array:
     """`[M, K]` times `[K, N]`. If it pays, it and its gradients round their operands."""
-    if may_round and rounding_pays(x.shape[0], x.shape[1], kernel.shape[1]):
-        return _rounded_product(x, kernel)
-    return x @ kernel
+    if not (may_round and rounding_pays(x.shape[0], x.shape[1], kernel.shape[1])):
+        return x @ kernel
+    if _keeps_forward_mode.value:
+        return with_rounded_inputs(multiplied)(x, kernel)
+    return _rounded_product(x, kernel)
 
 
 def rounding_pays(rows: int, inner: int, columns: int) -> bool:

@@ -6,6 +6,7 @@ from tiny import TINY, Cue, iterated
 
 import muzero
 from muzero.environments import training_envs
+from muzero.networks import products
 from muzero.runs.archives import to_arrays
 from muzero.training import side_by_side
 from muzero.training.trainer import Trainer
@@ -89,3 +90,17 @@ def test_an_environment_that_fails_beside_learning_leaves_the_last_whole_iterati
         muzero.train(Failing, {**TINY, "steps_per_iteration": 2}, out=tmp_path, progress=False)
     assert (tmp_path / "checkpoints/312").is_dir()
     assert muzero.resume(tmp_path, env=Cue, progress=False).summary["updates"] == 95
+
+
+def test_a_loss_term_may_differentiate_rounded_layers_in_forward_mode(monkeypatch):
+    def slope(unrolled, batch):
+        value = lambda latents: unrolled.model.predictions(unrolled.params, latents).value  # noqa: E731
+        return jax.jvp(value, (unrolled.latents,), (unrolled.latents,))[1].mean(-1)
+
+    monkeypatch.setattr(products, "cpu_has_bfloat16", lambda: True)
+    config = muzero.make_config(TINY, {"network.width": 128})
+    terms = [muzero.LossTerm("slope", 1.0, slope)]
+    trainer = Trainer(config, training_envs(config, TakeAway), loss_terms=terms)
+    with trainer.compiling():
+        program, arguments = next(trainer.iteration.calls(trainer.shapes()))
+        assert "bf16" in program.jitted.lower(*arguments).as_text()
