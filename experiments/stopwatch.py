@@ -20,7 +20,10 @@ class Stopwatch:
         jax.monitoring.register_event_time_span_listener(self._on_event)
 
     def watch(self, owner, name, activity, whole=False):
-        """The method now waits for its results. If `whole`, only compilation is taken out of it."""
+        """The method now waits for its results. If `whole`, only compilation is taken out of it.
+
+        `activity` is a name, or a function from the method's arguments to one.
+        """
         function = getattr(owner, name)
 
         @functools.wraps(function)
@@ -30,7 +33,9 @@ class Stopwatch:
             start, self._is_in_whole = time.time(), whole
             result = jax.block_until_ready(function(*arguments, **options))
             self._is_in_whole = False
-            self._count(activity, start, time.time())
+            self._count(
+                activity(*arguments) if callable(activity) else activity, start, time.time()
+            )
             return result
 
         setattr(owner, name, wrapper)

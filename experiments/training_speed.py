@@ -34,6 +34,7 @@ if __name__ == "__main__":
     arguments = parser.parse_intermixed_args()
     use_compilation_cache()
     with prepare(arguments.preset, arguments.overrides, None, None) as (trainer, _):
+        trainer.compile_ahead()
         remaining = iterations(trainer)
         first = next((counts for counts in remaining if counts[1]), None)
         clock, started, seconds = Stopwatch(), time.perf_counter(), 0
