@@ -39,7 +39,7 @@ def activity_of(program, *_):
 if __name__ == "__main__":
     jax.config.update("jax_enable_compilation_cache", False)
     trainer.Trainer.compile_ahead = lambda _: None
-    side_by_side.thread_count = lambda _: 0
+    side_by_side.usable_cores = lambda: 1
     clock.watch(Program, "__call__", activity_of)
     for owner, name in ENVIRONMENT_CALLS:
         clock.watch(owner, name, "environment")

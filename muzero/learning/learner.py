@@ -125,11 +125,9 @@ class Learner:
         self, weights: Weights, replay: Replay
     ) -> tuple[Priorities | None, Any, Sums]:
         """What `learn` samples by, and the priorities and sums that its first step is given."""
-        priorities = None
+        each, priorities = self.devices.each, None
         if self.config.replay.priority_exponent:
-            priorities = self.devices.each(self._priorities, (SHARED, SPLIT), SPLIT)(
-                weights, replay
-            )
+            priorities = each(self._priorities, (SHARED, SPLIT), SPLIT)(weights, replay)
         return priorities, replay.rows.priority, dict.fromkeys(self.metric_names, jnp.float32(0))
 
     @training_precision()

@@ -53,10 +53,11 @@ class Iteration:
         recorder: Recorder,
         reanalyser: Reanalyser,
         learner: Learner,
+        threads: int,
     ):
         self._recorder, self._devices = recorder, learner.devices
         self.driver = make_driver(envs, recorder, self._devices)
-        self._cores, each = SideBySide(self._devices), self._devices.each
+        self._cores, each = SideBySide(threads), self._devices.each
 
         steps = SPLIT_STEPS
         self._final_values = Program(each(recorder.final_values, (SHARED, steps), steps))

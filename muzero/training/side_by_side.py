@@ -25,9 +25,8 @@ def thread_count(devices: Devices) -> int:
 
 
 class SideBySide:
-    def __init__(self, devices: Devices):
-        count = thread_count(devices)
-        self._threads = ThreadPoolExecutor(count) if count else None
+    def __init__(self, threads: int):
+        self._threads = ThreadPoolExecutor(threads) if threads else None
 
     def start(self, program: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
         """Begins a call on another core if it can. The result waits for the call, or makes it."""

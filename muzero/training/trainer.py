@@ -24,6 +24,7 @@ from muzero.training.iteration import LAYOUT, Iteration, Schedule, TrainState
 from muzero.training.memory import estimate
 from muzero.training.reanalyse import Reanalyser, Sweep
 from muzero.training.recording import Recorder, Report, blank_row
+from muzero.training.side_by_side import thread_count
 from muzero.training.warm_start import WarmStart, started_from
 from muzero_envs.base import HostEnv, Symmetries
 from muzero_envs.errors import InputError
@@ -69,9 +70,10 @@ class Trainer:
         self.own_terms = {term.name: float(term.weight) for term in loss_terms}
         self._rows_at_once = max(config.replay.batch_size // config.num_envs, 1)
         reanalyser = Reanalyser(algorithm, self._rows_at_once, config.history, devices)
-        self.iteration = Iteration(
-            envs, Recorder(algorithm, config, envs.spec), reanalyser, self.learner
-        )
+        recorder = Recorder(algorithm, config, envs.spec)
+        # Programs that call back for frames could take all of XLA's threads, and wait for one.
+        threads = 0 if self.memory.frames_on_host else thread_count(devices)
+        self.iteration = Iteration(envs, recorder, reanalyser, self.learner, threads)
         self.driver = self.iteration.driver
         shardings = devices.shardings(LAYOUT[:3])
         self._allocate = Program(self._blank, runs_once=True, out_shardings=shardings)
