@@ -18,7 +18,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-_FEWEST_MULTIPLICATIONS = 2**19  # Below either limit, rounding costs more than it saves.
+_FEWEST_MULTIPLICATIONS = 2**18  # Below either limit, rounding costs more than it saves.
 _SHORTEST_SIDE = 32
 # JAX traces anew when one of these changes.
 _is_training = jax.make_user_context(False)
