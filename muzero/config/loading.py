@@ -10,7 +10,7 @@ import muzero_configs
 from muzero.config.families import defaults_for_id, defaults_for_spec, family_of
 from muzero.config.files import Settings, flatten, read_file, read_overrides
 from muzero.config.registry import registered
-from muzero.config.schema import Config, Origin
+from muzero.config.schema import Config, NetworkConfig, Origin
 from muzero.config.validation import algorithm_name, validate
 from muzero.locations import locate
 from muzero_envs.base import EnvSpec
@@ -148,7 +148,8 @@ def _without_other_sections(settings: Settings) -> Settings:
 def _without_limits(settings: Settings, inherited: Set[str]) -> Settings:
     """Leaves out the `inherited` keys that are sized for one task's rewards."""
     limits = {"reward_clip", "network.max_return"} & inherited
-    if "network.max_return" in limits and settings.get("network.max_return"):
+    are_coarse = settings.get("network.bins", math.inf) < NetworkConfig().bins
+    if are_coarse or ("network.max_return" in limits and settings.get("network.max_return")):
         limits |= {"network.bins"} & inherited
     return {key: value for key, value in settings.items() if key not in limits}
 
