@@ -51,8 +51,8 @@ def timed(command, packages, cache):
         start = time.perf_counter()
         subprocess.run(arguments, cwd=folder, env=environment, check=True, capture_output=True)
         seconds, summary = time.perf_counter() - start, Path(folder, "run/summary.json")
-        score = f"{json.loads(summary.read_text())['eval_return']:.4g}" if summary.exists() else ""
-    return seconds, score
+        results = json.loads(summary.read_text()) if summary.exists() else {}
+    return seconds, f"{results['eval_return']:.4g}" if "eval_return" in results else ""
 
 
 if __name__ == "__main__":
