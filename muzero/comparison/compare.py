@@ -1,6 +1,7 @@
 """`muzero.compare`: trains each algorithm on each seed, then measures them all alike."""
 
 import contextlib
+import functools
 import itertools
 import sys
 from collections.abc import Callable, Sequence
@@ -24,6 +25,7 @@ from muzero.learning.learner import Weights
 from muzero.learning.losses import LossTerm
 from muzero.locations import Place, locate, names_in
 from muzero.machine import describe_machine
+from muzero.models.learned import LearnedModel
 from muzero.networks.own import BUILT_IN, OwnNetworks
 from muzero.runs.faults import writing_to
 from muzero.runs.loading import load
@@ -56,9 +58,11 @@ class Evaluator:
     def prepare(self, players: Sequence[Player]) -> None:
         """Has the players' searches compiled side by side."""
         if self.opponent is not None:
-            return prepare_players(players, self.envs)
-        for player in players:
-            player.prepare(self.envs.reset(0))
+            prepare_players(players, self.envs)
+        elif players:
+            turn = self.envs.reset(0)
+            for player in players:
+                player.prepare(turn)
 
     def __call__(self, agent: Agent) -> float:
         if self.opponent is None:
@@ -173,7 +177,7 @@ def _train(config: Config, seed: int, **options: Any) -> list[Stage]:
         config, seed=seed, on_evaluation=lambda row, agent: stages.append((row, agent)), **options
     ).agent
     # New networks predict a uniform policy and a value of 0, whatever their seed.
-    params = Program(agent.algorithm.learned.init, runs_once=True)(seed)
+    params = _initialiser(agent.algorithm.learned)(seed)
     weights = Weights(params, params, agent.weights.return_scale)
     untrained = Agent(
         agent.config,
@@ -184,6 +188,12 @@ def _train(config: Config, seed: int, **options: Any) -> list[Stage]:
         algorithm=agent.algorithm,
     )
     return [({"env_steps": 0, "seconds": 0.0}, untrained), *stages]
+
+
+@functools.lru_cache(maxsize=8)
+def _initialiser(model: LearnedModel) -> Program:
+    """One program serves all of an algorithm's seeds."""
+    return Program(model.init, runs_once=True)
 
 
 def _measure(stages: list[Stage], evaluator: Evaluator) -> dict[str, Any]:
